@@ -1,0 +1,22 @@
+/* The databases that this build can reach. */
+#include <string.h>
+
+#include "spoolfs/database.h"
+
+extern const DatabaseDriver POSTGRES_DRIVER;
+extern const DatabaseDriver SQLITE_DRIVER;
+
+static const DatabaseDriver *const DRIVERS[] = {&POSTGRES_DRIVER, &SQLITE_DRIVER};
+
+const DatabaseDriver *database_driver_find(const char *location, GError **error)
+{
+    g_autoptr(GString) examples = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(DRIVERS); i++) {
+        if (DRIVERS[i]->accepts(location))
+            return DRIVERS[i];
+        g_string_append_printf(examples, "%s%s", i ? " or " : "", DRIVERS[i]->example);
+    }
+    /* Only the scheme is shown: the rest may hold a password. */
+    return fail_null(error, ERROR_DATA, "no driver takes \"%.*s:\" locations; a source is %s",
+                     (int)strcspn(location, ":"), location, examples->str);
+}

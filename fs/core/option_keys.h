@@ -1,0 +1,37 @@
+/* The table of option keys, which parsing, messages and --help all read. */
+#pragma once
+
+#include "spoolfs/options.h"
+
+typedef enum {
+    OPTION_FLAG,      /* bool */
+    OPTION_CHOICE,    /* an enum, by position in `values` */
+    OPTION_COUNT,     /* int64_t, from 0 */
+    OPTION_POSITIVE,  /* int64_t, from 1; NO_COUNT for auto */
+    OPTION_DURATION,  /* int64_t, in milliseconds */
+    OPTION_BOUND,     /* Bound */
+    OPTION_CHARACTER, /* char */
+    OPTION_TEXT,      /* char *, which may be empty */
+    OPTION_WORD,      /* char *, one of `values` */
+    OPTION_ENCODING,  /* char *, NULL for UTF-8 */
+    OPTION_PATTERN,   /* char *, for strftime */
+    OPTION_LIST,      /* char **, from a list with commas */
+} OptionType;
+
+typedef enum {
+    OPTION_PARTIAL = 1 << 3,  /* gives something other than the whole table */
+    OPTION_SPELLING = 1 << 4, /* changes how rows are spelled in a file */
+} OptionEffect;
+
+typedef struct {
+    const char *name;
+    OptionType type;
+    unsigned flags;       /* OptionScopes and OptionEffects */
+    size_t offset;        /* in Options */
+    const char *values;   /* the choices between bars, or a word for what the key takes */
+    const char *fallback; /* the default, where it can be written */
+    const char *meaning;
+} OptionKey;
+
+/* Ends with a key that has no name. */
+extern const OptionKey OPTION_KEYS[];

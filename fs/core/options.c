@@ -1,0 +1,279 @@
+#include <math.h>
+#include <string.h>
+
+#include "core/option_keys.h"
+
+typedef struct {
+    const char *suffix;
+    double factor;
+} Unit;
+
+static const OptionKey *find_key(const char *name, size_t length)
+{
+    for (const OptionKey *key = OPTION_KEYS; key->name; key++)
+        if (strlen(key->name) == length && strncmp(key->name, name, length) == 0)
+            return key;
+    return NULL;
+}
+
+static int find_choice(const char *choices, const char *value)
+{
+    g_auto(GStrv) words = g_strsplit(choices, "|", -1);
+    for (int i = 0; words[i]; i++)
+        if (strcmp(words[i], value) == 0)
+            return i;
+    return -1;
+}
+
+static bool parse_amount(const char *text, const Unit *units, int64_t *amount)
+{
+    char *end;
+    double number = g_ascii_strtod(text, &end);
+    for (; g_ascii_isdigit(*text) && units->suffix; units++)
+        if (g_ascii_strcasecmp(end, units->suffix) == 0 && number * units->factor < 0x1p62) {
+            *amount = (int64_t)ceil(number * units->factor);
+            return true;
+        }
+    return false;
+}
+
+bool size_parse(const char *text, int64_t *bytes, GError **error)
+{
+    static const Unit UNITS[] = {
+        {"", 1},         {"B", 1},       {"K", 0x1p10},   {"KB", 0x1p10},  {"KiB", 0x1p10},
+        {"M", 0x1p20},   {"MB", 0x1p20}, {"MiB", 0x1p20}, {"G", 0x1p30},   {"GB", 0x1p30},
+        {"GiB", 0x1p30}, {"T", 0x1p40},  {"TB", 0x1p40},  {"TiB", 0x1p40}, {0}};
+    return (parse_amount(text, UNITS, bytes) && *bytes > 0) ||
+           fail(error, ERROR_DATA, "\"%s\" is not a size; write one like 500K, 64M or 10G", text);
+}
+
+static bool parse_duration(const char *text, int64_t *milliseconds)
+{
+    static const Unit UNITS[] = {{"", 1e3},    {"ms", 1},   {"s", 1e3},   {"m", 6e4},
+                                 {"min", 6e4}, {"h", 36e5}, {"d", 864e5}, {0}};
+    return parse_amount(text, UNITS, milliseconds);
+}
+
+static bool parse_count(const char *text, int64_t least, int64_t *count)
+{
+    return g_ascii_string_to_signed(text, 10, least, INT64_MAX, count, NULL);
+}
+
+static bool parse_bound(const char *text, Bound *bound)
+{
+    char *end;
+    Bound parsed = {g_ascii_strtod(text, &end), false};
+    parsed.percent = strcmp(end, "%") == 0;
+    if (!g_ascii_isdigit(*text) || (*end && !parsed.percent))
+        return false;
+    *bound = parsed;
+    return true;
+}
+
+static bool parse_character(const OptionKey *key, const char *text, char *character)
+{
+    if (strchr(key->values, '|') && find_choice(key->values, text) < 0)
+        return false;
+    if (strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0)
+        text = "\t";
+    if (strlen(text) != 1 || strchr("\"\r\n", *text) || (guchar)*text > 127)
+        return false;
+    *character = *text;
+    return true;
+}
+
+static bool set_text(char **field, const char *text)
+{
+    g_free(*field);
+    *field = g_strdup(text);
+    return true;
+}
+
+static bool parse_encoding(const char *text, char **field)
+{
+    if (g_ascii_strcasecmp(text, "UTF-8") == 0 || g_ascii_strcasecmp(text, "UTF8") == 0)
+        return set_text(field, NULL);
+    /* A suffix such as //IGNORE would drop characters in silence. */
+    if (!*text || strchr(text, '/'))
+        return false;
+    GIConv converter = g_iconv_open("UTF-8", text);
+    if ((gintptr)converter == -1)
+        return false;
+    g_iconv_close(converter);
+    return set_text(field, text);
+}
+
+static bool parse_list(const char *text, char ***field)
+{
+    g_auto(GStrv) items = g_strsplit(text, ",", -1);
+    if (!*items || g_strv_contains((const char *const *)items, ""))
+        return false;
+    g_strfreev(*field);
+    *field = g_steal_pointer(&items);
+    return true;
+}
+
+static bool parse_value(const OptionKey *key, const char *text, void *field)
+{
+    int choice = find_choice(key->values, text);
+    switch (key->type) {
+    case OPTION_FLAG:
+        if (choice >= 0)
+            *(bool *)field = choice == 0;
+        return choice >= 0;
+    case OPTION_CHOICE:
+        if (choice >= 0)
+            *(unsigned *)field = (unsigned)choice;
+        return choice >= 0;
+    case OPTION_COUNT:
+        return parse_count(text, 0, field);
+    case OPTION_POSITIVE:
+        if (strcmp(text, "auto") != 0)
+            return parse_count(text, 1, field);
+        *(int64_t *)field = NO_COUNT;
+        return true;
+    case OPTION_DURATION:
+        return parse_duration(text, field);
+    case OPTION_BOUND:
+        return parse_bound(text, field);
+    case OPTION_CHARACTER:
+        return parse_character(key, text, field);
+    case OPTION_TEXT:
+        return set_text(field, text);
+    case OPTION_WORD:
+        return choice >= 0 && set_text(field, text);
+    case OPTION_ENCODING:
+        return parse_encoding(text, field);
+    case OPTION_PATTERN:
+        return strchr(text, '%') && set_text(field, text);
+    case OPTION_LIST:
+        return parse_list(text, field);
+    }
+    return false;
+}
+
+static void *field_of(Options *options, const OptionKey *key)
+{
+    return (char *)options + key->offset;
+}
+
+Options *options_new(void)
+{
+    Options *options = g_new0(Options, 1);
+    options->given = g_ptr_array_new_with_free_func(g_free);
+    options->max_delete.amount = -1;
+    for (const OptionKey *key = OPTION_KEYS; key->name; key++)
+        if (key->fallback)
+            parse_value(key, key->fallback, field_of(options, key));
+        else if (key->type == OPTION_COUNT)
+            *(int64_t *)field_of(options, key) = NO_COUNT;
+    return options;
+}
+
+void options_free(Options *options)
+{
+    if (!options)
+        return;
+    for (const OptionKey *key = OPTION_KEYS; key->name; key++)
+        if (key->type == OPTION_LIST)
+            g_strfreev(*(char ***)field_of(options, key));
+        else if (key->type >= OPTION_TEXT)
+            g_free(*(char **)field_of(options, key));
+    g_ptr_array_unref(options->given);
+    g_free(options);
+}
+
+void options_overlay(Options *options, const Options *top)
+{
+    for (guint i = 0; i < top->given->len; i++)
+        options_set_pair(options, top->given->pdata[i], SCOPE_JOB, NULL);
+}
+
+Options *options_copy(const Options *options)
+{
+    Options *copy = options_new();
+    options_overlay(copy, options);
+    return copy;
+}
+
+static bool refuse_key(const OptionKey *known, const char *name, OptionScope scope, GError **error)
+{
+    if (known && (known->flags & SCOPE_PATH))
+        return fail(error, ERROR_DATA,
+                    "\"%s\" cannot be a default, because saving back such a file would replace the whole "
+                    "table; use an option directory, as in @%s=.../",
+                    name, name);
+    if (known)
+        return fail(error, ERROR_DATA, "\"%s\" is for jobs only", name);
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (const OptionKey *key = OPTION_KEYS; key->name; key++)
+        if (key->flags & scope)
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", key->name);
+    return fail(error, ERROR_DATA, "unknown option \"%s\"; the options are %s", name, names->str);
+}
+
+bool options_set(Options *options, const char *name, const char *value, OptionScope scope, GError **error)
+{
+    const OptionKey *key = find_key(name, strlen(name));
+    if (!key || !(key->flags & scope))
+        return refuse_key(key, name, scope, error);
+    if (!g_utf8_validate(value, -1, NULL) || !parse_value(key, value, field_of(options, key)))
+        return fail(error, ERROR_DATA, "bad value \"%s\" for %s; write %s=%s (%s)", value, name, name,
+                    key->values, key->meaning);
+    g_ptr_array_add(options->given, g_strconcat(name, "=", value, NULL));
+    return true;
+}
+
+bool options_set_pair(Options *options, const char *pair, OptionScope scope, GError **error)
+{
+    const char *equals = strchr(pair, '=');
+    if (!equals)
+        return fail(error, ERROR_DATA, "\"%s\" is not of the form KEY=VALUE", pair);
+    g_autofree char *name = g_strndup(pair, (size_t)(equals - pair));
+    return options_set(options, name, equals + 1, scope, error);
+}
+
+const char *options_given(const Options *options, const char *key)
+{
+    size_t length = strlen(key);
+    for (guint i = options->given->len; i-- > 0;) {
+        const char *pair = options->given->pdata[i];
+        if (strncmp(pair, key, length) == 0 && pair[length] == '=')
+            return pair + length + 1;
+    }
+    return NULL;
+}
+
+static const char *find_given_effect(const Options *options, OptionEffect effect)
+{
+    for (const OptionKey *key = OPTION_KEYS; key->name; key++) {
+        const char *value = key->flags & effect ? options_given(options, key->name) : NULL;
+        if (value && g_strcmp0(value, key->fallback) != 0)
+            return key->name;
+    }
+    return NULL;
+}
+
+const char *options_partial_key(const Options *options)
+{
+    return find_given_effect(options, OPTION_PARTIAL);
+}
+
+bool options_change_spelling(const Options *options)
+{
+    return find_given_effect(options, OPTION_SPELLING) != NULL;
+}
+
+char *options_describe(OptionScope scope)
+{
+    GString *text = g_string_new(NULL);
+    for (const OptionKey *key = OPTION_KEYS; key->name; key++) {
+        if (!(key->flags & scope))
+            continue;
+        g_string_append_printf(text, "  %s=%s\n      %s", key->name, key->values, key->meaning);
+        if (key->fallback && *key->fallback)
+            g_string_append_printf(text, " (default: %s)", key->fallback);
+        g_string_append_c(text, '\n');
+    }
+    return g_string_free(text, false);
+}

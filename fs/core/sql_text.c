@@ -1,0 +1,260 @@
+/* SQL's tokens, and the quoting of names and strings. */
+#include <string.h>
+
+#include "spoolfs/sql.h"
+
+static bool starts_word(char letter)
+{
+    return g_ascii_isalpha(letter) || letter == '_' || (guchar)letter > 127;
+}
+
+static bool continues_word(char letter)
+{
+    return starts_word(letter) || g_ascii_isdigit(letter) || letter == '$';
+}
+
+/* These return the end of what starts at `at`, or NULL if it has none. */
+static const char *skip_block_comment(const char *at, bool nests)
+{
+    int depth = 1;
+    for (at += 2; *at; at++) {
+        bool opens = nests && at[0] == '/' && at[1] == '*';
+        if (!opens && (at[0] != '*' || at[1] != '/'))
+            continue;
+        at++;
+        depth += opens ? 1 : -1;
+        if (!depth)
+            return at + 1;
+    }
+    return NULL;
+}
+
+static const char *skip_quoted(const char *at, char quote, bool backslashes)
+{
+    for (at++; *at; at++) {
+        if ((backslashes && *at == '\\' && at[1]) || (*at == quote && at[1] == quote && quote != ']'))
+            at++;
+        else if (*at == quote)
+            return at + 1;
+    }
+    return NULL;
+}
+
+/* PostgreSQL continues an E string across a line break, with its escapes. That is refused as unclosed. */
+static const char *skip_escape_string(const char *at)
+{
+    const char *end = skip_quoted(at + 1, '\'', true);
+    const char *next = end;
+    while (next && (g_ascii_isspace(*next) || (next[0] == '-' && next[1] == '-')))
+        next += *next == '-' ? strcspn(next, "\r\n") : 1;
+    return next && *next == '\'' ? NULL : end;
+}
+
+static size_t dollar_tag_length(const char *at)
+{
+    size_t length = 1;
+    while (starts_word(at[length]) || (length > 1 && g_ascii_isdigit(at[length])))
+        length++;
+    return at[length] == '$' ? length + 1 : 0;
+}
+
+static const char *skip_dollar_string(const char *at, size_t tag_length)
+{
+    for (const char *close = at + tag_length; (close = strchr(close, '$')); close++)
+        if (strncmp(close, at, tag_length) == 0)
+            return close + tag_length;
+    return NULL;
+}
+
+static const char *skip_number(const char *at)
+{
+    while (g_ascii_isdigit(*at) || *at == '.')
+        at++;
+    if ((*at | 0x20) == 'e' && g_ascii_isdigit(at[at[1] == '+' || at[1] == '-' ? 2 : 1]))
+        for (at += 2; g_ascii_isdigit(*at);)
+            at++;
+    return at;
+}
+
+static const char *skip_symbol(const char *at)
+{
+    static const char *const PAIRS[] = {"::", "<=", ">=", "<>", "!=", "==", "||", "->", "<<", ">>"};
+    for (size_t i = 0; i < G_N_ELEMENTS(PAIRS); i++)
+        if (at[0] == PAIRS[i][0] && at[1] == PAIRS[i][1])
+            return at + 2;
+    return at + 1;
+}
+
+static Token token_until(TokenKind kind, const char *start, const char *end)
+{
+    return end ? (Token){kind, start, (size_t)(end - start)} : (Token){TOKEN_UNCLOSED, start, strlen(start)};
+}
+
+Token sql_token(const char *text, SqlSyntax syntax)
+{
+    bool rich = syntax & SQL_RICH_STRINGS;
+    const char *at = text;
+    for (;;) {
+        const char *next = at + 1;
+        if (at[0] == '-' && at[1] == '-')
+            next = at + strcspn(at, rich ? "\r\n" : "\n");
+        else if (at[0] == '/' && at[1] == '*')
+            next = skip_block_comment(at, rich);
+        else if (!g_ascii_isspace(*at))
+            break;
+        if (!next)
+            return token_until(TOKEN_UNCLOSED, at, NULL);
+        at = next;
+    }
+    if (!*at)
+        return token_until(TOKEN_END, at, at);
+    if (*at == '\'')
+        return token_until(TOKEN_STRING, at, skip_quoted(at, '\'', false));
+    if (rich && (*at | 0x20) == 'e' && at[1] == '\'')
+        return token_until(TOKEN_STRING, at, skip_escape_string(at));
+    if (rich && *at == '$' && dollar_tag_length(at))
+        return token_until(TOKEN_STRING, at, skip_dollar_string(at, dollar_tag_length(at)));
+    if (*at == '"' || ((syntax & SQL_BRACKET_NAMES) && (*at == '`' || *at == '[')))
+        return token_until(TOKEN_NAME, at, skip_quoted(at, (char)(*at == '[' ? ']' : *at), false));
+    if (g_ascii_isdigit(*at) || (*at == '.' && g_ascii_isdigit(at[1])))
+        return token_until(TOKEN_NUMBER, at, skip_number(at));
+    if (!starts_word(*at))
+        return token_until(TOKEN_SYMBOL, at, skip_symbol(at));
+    const char *end = at;
+    while (continues_word(*end))
+        end++;
+    return token_until(TOKEN_WORD, at, end);
+}
+
+bool token_is(Token token, const char *text)
+{
+    return (token.kind == TOKEN_WORD || token.kind == TOKEN_SYMBOL) && token.length == strlen(text) &&
+           g_ascii_strncasecmp(token.start, text, token.length) == 0;
+}
+
+char *token_text(Token token)
+{
+    if ((token.kind != TOKEN_NAME && token.kind != TOKEN_STRING) || !strchr("\"'`[", *token.start))
+        return g_strndup(token.start, token.length);
+    GString *text = g_string_sized_new(token.length);
+    for (size_t i = 1; i + 1 < token.length; i++) {
+        g_string_append_c(text, token.start[i]);
+        i += token.start[i] == *token.start && *token.start != '[';
+    }
+    return g_string_free(text, false);
+}
+
+bool sql_check_fragment(const char *text, SqlSyntax syntax, GError **error)
+{
+    int depth = 0;
+    Token token = sql_token(text, syntax);
+    if (token.kind == TOKEN_END)
+        return fail(error, ERROR_DATA, "the SQL is empty");
+    for (; token.kind != TOKEN_END && depth >= 0; token = sql_token(token_end(token), syntax)) {
+        if (token.kind == TOKEN_UNCLOSED)
+            return fail(error, ERROR_DATA, "the SQL has a quote or a comment that is never closed");
+        if (token_is(token, ";"))
+            return fail(error, ERROR_DATA, "the SQL has a second statement; only one SELECT may run");
+        depth += token_is(token, "(") - token_is(token, ")");
+    }
+    return depth == 0 || fail(error, ERROR_DATA, "the SQL's parentheses do not match");
+}
+
+char *sql_single_statement(const char *text, SqlSyntax syntax, GError **error)
+{
+    const char *end = text;
+    for (Token token = sql_token(text, syntax); token.kind != TOKEN_END;
+         token = sql_token(token_end(token), syntax))
+        if (!token_is(token, ";"))
+            end = token_end(token);
+    g_autofree char *statement = g_strndup(text, (size_t)(end - text));
+    return sql_check_fragment(statement, syntax, error) ? g_steal_pointer(&statement) : NULL;
+}
+
+static void append_quoted(GString *sql, const char *text, char quote)
+{
+    g_string_append_c(sql, quote);
+    for (; *text; text++) {
+        if (*text == quote)
+            g_string_append_c(sql, quote);
+        g_string_append_c(sql, *text);
+    }
+    g_string_append_c(sql, quote);
+}
+
+void sql_append_name(GString *sql, const char *name)
+{
+    append_quoted(sql, name, '"');
+}
+
+void sql_append_string(GString *sql, const char *text)
+{
+    append_quoted(sql, text, '\'');
+}
+
+void sql_append_names(GString *sql, char *const *names)
+{
+    for (size_t i = 0; names[i]; i++) {
+        g_string_append(sql, i ? ", " : "");
+        sql_append_name(sql, names[i]);
+    }
+}
+
+static void append_table_name(GString *sql, const TableName *name)
+{
+    if (name->schema) {
+        sql_append_name(sql, name->schema);
+        g_string_append_c(sql, '.');
+    }
+    sql_append_name(sql, name->name);
+}
+
+static void append_formatted(GString *sql, const char *format, va_list arguments)
+{
+    for (const char *at = format; *at; at++) {
+        if (*at != '%') {
+            g_string_append_c(sql, *at);
+            continue;
+        }
+        switch (*++at) {
+        case 's':
+            g_string_append(sql, va_arg(arguments, const char *));
+            break;
+        case 'N':
+            sql_append_name(sql, va_arg(arguments, const char *));
+            break;
+        case 'L':
+            sql_append_names(sql, va_arg(arguments, char *const *));
+            break;
+        case 'T':
+            append_table_name(sql, va_arg(arguments, const TableName *));
+            break;
+        case 'Q':
+            sql_append_string(sql, va_arg(arguments, const char *));
+            break;
+        case 'I':
+            g_string_append_printf(sql, "%" G_GINT64_FORMAT, va_arg(arguments, int64_t));
+            break;
+        default:
+            g_error("bad directive in \"%s\"", format);
+        }
+    }
+}
+
+void sql_append(GString *sql, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    append_formatted(sql, format, arguments);
+    va_end(arguments);
+}
+
+char *sql_format(const char *format, ...)
+{
+    GString *sql = g_string_new(NULL);
+    va_list arguments;
+    va_start(arguments, format);
+    append_formatted(sql, format, arguments);
+    va_end(arguments);
+    return g_string_free(sql, false);
+}

@@ -1,0 +1,36 @@
+/* GLib's validator goes a byte at a time, and refuses NUL, which SQLite's text may hold. */
+#include "spoolfs/scan.h"
+#include "spoolfs/value.h"
+
+/* The length of the multi-byte character here, or 0 if it is malformed, overlong or a surrogate. */
+static inline size_t character_length(const guchar *at, size_t left)
+{
+    guchar first = at[0];
+    size_t length = first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
+    if (first < 0xc2 || first > 0xf4 || left < length)
+        return 0;
+    guchar lowest = first == 0xe0 ? 0xa0 : first == 0xf0 ? 0x90 : 0x80;
+    guchar highest = first == 0xed ? 0x9f : first == 0xf4 ? 0x8f : 0xbf;
+    bool valid = at[1] >= lowest && at[1] <= highest;
+    for (size_t i = 2; i < length; i++)
+        valid &= (at[i] & 0xc0) == 0x80;
+    return valid ? length : 0;
+}
+
+size_t utf8_valid_length(const char *text, size_t length)
+{
+    size_t at = 0;
+    while (at < length) {
+        if (length - at >= sizeof(Lanes)) {
+            unsigned high = lanes_mask(lanes_load(text + at));
+            at += high ? (size_t)__builtin_ctz(high) : sizeof(Lanes);
+            if (!high)
+                continue;
+        }
+        size_t size = (guchar)text[at] < 0x80 ? 1 : character_length((const guchar *)text + at, length - at);
+        if (!size)
+            break;
+        at += size;
+    }
+    return at;
+}

@@ -1,0 +1,142 @@
+/* The contract between the engine and a database. A driver owns its dialect: nothing else builds SQL, or asks
+ * which database it has.
+ *
+ * A connection is used by one thread at a time, and is in at most one transaction, which every call joins.
+ * Every call gives up soon after the connection's Cancel says so. */
+#pragma once
+
+#include "spoolfs/cancel.h"
+#include "spoolfs/options.h"
+#include "spoolfs/rows.h"
+#include "spoolfs/table.h"
+
+typedef struct DatabaseDriver DatabaseDriver;
+
+typedef struct {
+    const DatabaseDriver *driver;
+    Cancel *cancel; /* of the work that has borrowed the connection */
+    Notes *notes;   /* likewise */
+    char *identity; /* equal for two connections to one database, however they reached it */
+} Connection;
+
+typedef enum { CONNECT_READ_ONLY = 1 << 0, CONNECT_CREATE = 1 << 1 } ConnectFlags;
+
+/* A line of a schema's listing. */
+typedef struct TableEntry TableEntry;
+struct TableEntry {
+    TableName name; /* a partition may be in another schema than its parent */
+    TableKind kind;
+    const TableEntry *parent; /* of a partition */
+    uint64_t estimated_bytes;
+};
+
+/* Listings are arrays of TableEntry, with parents before their partitions. */
+GPtrArray *table_entries_new(void);
+TableEntry *table_entries_add(GPtrArray *entries, const char *schema, const char *name, TableKind kind);
+
+typedef struct {
+    const char *column;
+    bool descending;
+} SortKey;
+
+/* What to read. Column names have been checked against the table or the query. */
+typedef struct {
+    const Table *table; /* either this... */
+    const char *query;  /* ...or this, as the user wrote it */
+    const Shape *whole; /* all of its columns */
+    const Shape *shape; /* those wanted */
+    const char *where;  /* as the user wrote it; optional */
+    const SortKey *order;
+    size_t order_count;
+    int64_t limit; /* or NO_COUNT */
+} Selection;
+
+static inline bool selection_is_plain_scan(const Selection *selection)
+{
+    return selection->table && selection->table->kind != TABLE_VIEW && !selection->where &&
+           !selection->order_count && selection->limit == NO_COUNT;
+}
+
+/* A part of a selection. Read one after the other, a plan's shards give the same rows in the same order,
+ * however many there are. */
+typedef struct {
+    TableName part; /* the partition that it lies in; or NULLs */
+    bool has_low, has_high;
+    int64_t low, high; /* a half-open range of whatever the driver orders rows by */
+} Shard;
+
+GArray *shards_new(void);
+
+typedef struct {
+    const Table *table;
+    const Shape *shape; /* the table's columns in the order of each row; generated ones are passed over */
+    LoadMode mode;
+    char *const *key; /* of an upsert */
+    const Options *options;
+} LoadPlan;
+
+struct DatabaseDriver {
+    const char *name;       /* also of its dialect */
+    const char *example;    /* of a location, for messages */
+    size_t max_name_bytes;  /* 0 for no limit */
+    size_t max_columns;     /* in a table */
+    bool names_ignore_case; /* two names that differ only so are one */
+    bool text_holds_nul;
+    bool real_holds_nan;
+    bool has_untyped_columns;   /* a column of TYPE_ANY can be created */
+    bool has_exact_decimals;    /* otherwise a decimal is stored as a float */
+    bool writer_locks_database; /* a writer waits for the readers of every table */
+
+    bool (*accepts)(const char *location);
+    /* Returns the location in a form that does not depend on the working directory, and suggests a name. */
+    char *(*locate)(const char *location, char **name, GError **error);
+    /* No message of a driver holds a password. */
+    Connection *(*connect)(const char *location, ConnectFlags flags, Cancel *cancel, GError **error);
+    void (*disconnect)(Connection *db);
+    /* Rolls back whatever is open. False if the connection is of no more use. */
+    bool (*reset)(Connection *db);
+
+    char **(*list_schemas)(Connection *db, GError **error);
+    GPtrArray *(*list_tables)(Connection *db, const char *schema, GError **error);
+    /* The columns, key and estimates. Fails with ENOENT if there is no such table. */
+    Table *(*describe)(Connection *db, const TableName *name, GError **error);
+    /* All that a Table can hold. Needs a transaction. */
+    Table *(*define)(Connection *db, const TableName *name, GError **error);
+    /* Also refuses a query that would write, or that is more than one statement. */
+    Shape *(*describe_query)(Connection *db, const char *query, GError **error);
+
+    /* Begins read-only transactions that all see one state of the tables. If some connections cannot join
+     * the first, those that did are moved to the front and counted in `count`. */
+    bool (*begin_read)(Connection **dbs, size_t *count, const TableName *tables, size_t table_count,
+                       const Options *options, GError **error);
+    /* An array of about `wanted` Shards, for a plain scan. */
+    GArray *(*plan_shards)(Connection *db, const Selection *selection, size_t wanted, GError **error);
+    /* The rows of a shard, or of the whole selection if that is NULL. Works in either kind of transaction.
+     * Text is valid UTF-8. The selection outlives the source. */
+    RowSource *(*read)(Connection *db, const Selection *selection, const Shard *shard, GError **error);
+    /* Counts rows, but no further than `limit`. */
+    bool (*count_rows)(Connection *db, const Table *table, int64_t limit, int64_t *count, GError **error);
+
+    bool (*begin_write)(Connection *db, const Options *options, GError **error);
+    /* Keeps out whatever would conflict with a load in this mode, until the transaction ends. */
+    bool (*lock_table)(Connection *db, const TableName *name, LoadMode mode, GError **error);
+    /* Loads a locked table. Each value is NULL or has been conformed to its column. A typed column gets the
+     * kind of value that its type names, with NUMBER for a decimal, and TEXT for JSON, a UUID, an array or
+     * TYPE_OTHER; under strict=no it may also get a FIELD, for the database to make of what it can. Any other
+     * column gets the INTEGER, REAL, TEXT or BLOB to store. The plan outlives the sink. */
+    RowSink *(*write)(Connection *db, const LoadPlan *plan, GError **error);
+    /* Fails with ERROR_OUTCOME_UNKNOWN if it cannot learn whether the transaction committed. */
+    bool (*commit)(Connection *db, GError **error);
+
+    /* NULL where a database has one schema. */
+    bool (*create_schema)(Connection *db, const char *name, GError **error);
+    /* A table is made in three steps, so that its rows can go in after the first, and other tables be made
+     * before the last. What the database cannot take of another's definition goes to the notes. */
+    bool (*create_table)(Connection *db, const Table *table, GError **error);
+    bool (*create_indexes)(Connection *db, const Table *table, Blame *blame, GError **error);
+    bool (*create_foreign_keys)(Connection *db, const Table *table, GError **error);
+    bool (*drop_table)(Connection *db, const TableName *name, GError **error);
+};
+
+/* The driver for a location. */
+const DatabaseDriver *database_driver_find(const char *location, GError **error);

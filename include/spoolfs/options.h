@@ -1,0 +1,89 @@
+/* One vocabulary serves option directories, job keys, --set and the config file. The table of keys is in
+ * fs/core/option_keys.c. */
+#pragma once
+
+#include <stdint.h>
+
+#include "spoolfs/error.h"
+
+/* Each enum follows the order of its key's choices. */
+typedef enum { MODE_REPLACE, MODE_TRUNCATE, MODE_APPEND, MODE_UPSERT } LoadMode;
+typedef enum { LIST_ALL, LIST_TABLES } ListMode;
+typedef enum { NAMES_KEEP, NAMES_LOWER, NAMES_SNAKE } NameStyle;
+typedef enum { HEADER_AUTO, HEADER_YES, HEADER_NO } HeaderMode;
+
+static inline bool mode_replaces(LoadMode mode)
+{
+    return mode == MODE_REPLACE || mode == MODE_TRUNCATE;
+}
+
+/* A count that was not given. */
+enum { NO_COUNT = -1 };
+
+typedef struct {
+    double amount; /* negative for no bound */
+    bool percent;
+} Bound;
+
+typedef struct {
+    LoadMode mode;
+    char **key;
+    char **columns;
+    char *where;
+    char **order; /* each a column, perhaps with :asc or :desc */
+    int64_t limit;
+    char *format;
+    ListMode list;
+    bool create;
+    NameStyle names;
+    int64_t shards;
+    char delimiter; /* 0: as the header shows */
+    HeaderMode header;
+    int64_t skip;
+    char *null;
+    bool trim;
+    char *encoding; /* NULL: UTF-8 */
+    char decimal;   /* 0: a point, or a comma where that is certain */
+    char *thousands;
+    char *date_format;
+    char *timestamp_format;
+    char *timestamptz_format;
+    int64_t max_errors;
+    int64_t expect_rows;
+    Bound max_delete;
+    bool strict;
+    int64_t lock_timeout; /* milliseconds */
+    bool triggers;
+    bool spreadsheet;
+
+    GPtrArray *given; /* of "key=value", in the order given */
+} Options;
+
+/* Where a key was written, which decides whether it is allowed. */
+typedef enum { SCOPE_DEFAULTS = 1 << 0, SCOPE_PATH = 1 << 1, SCOPE_JOB = 1 << 2 } OptionScope;
+
+Options *options_new(void);
+Options *options_copy(const Options *options);
+void options_free(Options *options);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Options, options_free)
+
+bool options_set(Options *options, const char *key, const char *value, OptionScope scope, GError **error);
+bool options_set_pair(Options *options, const char *pair, OptionScope scope, GError **error);
+
+/* Sets every key that was given in `top`. */
+void options_overlay(Options *options, const Options *top);
+
+/* The value as it was last given, or NULL. */
+const char *options_given(const Options *options, const char *key);
+
+/* A key that makes a file something other than its whole table, and so read-only; or NULL. */
+const char *options_partial_key(const Options *options);
+
+/* Whether any key was given that changes how rows are spelled in a file. */
+bool options_change_spelling(const Options *options);
+
+/* Lines for --help, for the keys of a scope. */
+char *options_describe(OptionScope scope);
+
+/* Accepts 1024, 64K, 10MB, 2GiB and the like. */
+bool size_parse(const char *text, int64_t *bytes, GError **error);
