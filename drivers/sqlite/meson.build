@@ -1,0 +1,3 @@
+sqlite_sources = files(
+  'blame.c', 'catalog.c', 'connection.c', 'create.c', 'define.c', 'driver.c', 'feed.c', 'indexes.c', 'merge.c',
+  'read.c', 'references.c', 'shards.c', 'statement.c', 'transaction.c', 'types.c', 'write.c')
