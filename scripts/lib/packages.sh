@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# Every dependency, as Debian and Ubuntu name it, and the way to install those that are missing.
+
+declare -A PACKAGES_FOR=(
+    [build]="build-essential meson ninja-build pkg-config libfuse3-dev fuse3 libpq-dev libsqlite3-dev
+             libzstd-dev libglib2.0-dev"
+    [quickstart]="sqlite3"
+    [test]="postgresql sqlite3 zstd python3 python3-pytest python3-pytest-timeout python3-pytest-xdist
+            python3-psycopg2"
+    [lint]="clang-format clang-tidy shellcheck black flake8 mypy"
+    [bench]="postgresql sqlite3 time python3"
+)
+
+is_installed() {
+    dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null | grep -x installed >/dev/null
+}
+
+# Usage: install_packages PURPOSE...
+install_packages() {
+    local purpose package missing=() as_root=()
+
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian or Ubuntu: assuming that the likes of scripts/lib/packages.sh are installed."
+        return
+    fi
+
+    for purpose in "$@"; do
+        for package in ${PACKAGES_FOR[$purpose]}; do
+            is_installed "$package" || missing+=("$package")
+        done
+    done
+    ((${#missing[@]} > 0)) || return 0
+
+    echo "Installing missing packages with apt-get: ${missing[*]}"
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            echo "There is no sudo here. As root, run: apt-get install ${missing[*]}" >&2
+            return 1
+        fi
+        as_root=(sudo)
+    fi
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --yes --no-install-recommends "${missing[@]}"
+}
