@@ -1,0 +1,169 @@
+"""The fixtures that every test file can ask for. Their workings are in support/."""
+
+import itertools
+import os
+import shutil
+import threading
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+from postgres_server import PASSWORD_ROLE, PostgresServer
+from support.databases import PostgresDatabase, SqliteDatabase
+from support.mounts import MountFactory
+from support.sandbox import ROOT, Sandbox, binary_is_sanitized
+
+# A new driver joins the contract suite by an entry here and a `new_ENGINE` fixture.
+ENGINES = ["sqlite", "postgres"]
+
+THROWAWAY_SERVER = {
+    "fsync": "off",
+    "synchronous_commit": "off",
+    "full_page_writes": "off",
+    "wal_level": "minimal",
+    "max_wal_senders": "0",
+    "autovacuum": "off",
+    "shared_buffers": "32MB",
+    "max_locks_per_transaction": "256",
+}
+
+database_numbers = itertools.count(1)
+
+
+def pytest_configure():
+    os.umask(0o022)
+    for name in [name for name in os.environ if name.startswith("PG")]:
+        del os.environ[name]
+
+
+def pytest_collection_modifyitems(config, items):
+    if binary_is_sanitized():
+        left_out = [item for item in items if item.get_closest_marker("release_only")]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture
+def sandbox(tmp_path):
+    """The test's folder and environment. A sanitizer's report on anything run in it fails the test."""
+    sandbox = Sandbox(tmp_path)
+    yield sandbox
+    if reports := sandbox.sanitizer_reports():
+        pytest.fail("\n".join(reports), pytrace=False)
+
+
+@pytest.fixture
+def sh(sandbox):
+    return sandbox.sh
+
+
+@pytest.fixture
+def spoolfs(sandbox):
+    return sandbox.spoolfs
+
+
+@pytest.fixture
+def mount(sandbox, request):
+    factory = MountFactory(sandbox)
+
+    # The time limit is a signal, and a call stuck in the mount sees no signal until its daemon is gone.
+    marker = request.node.get_closest_marker("timeout")
+    time_limit = float(marker.args[0] if marker else request.config.getini("timeout"))
+    watchdog = threading.Timer(time_limit + 1, factory.kill_all)
+    watchdog.daemon = True
+    watchdog.start()
+
+    yield factory
+
+    with ExitStack() as cleanup:
+        cleanup.callback(watchdog.cancel)
+        for mounted in factory.mounts:
+            cleanup.callback(mounted.close)
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """Shared by the tests of one worker: never stop or freeze it."""
+    with PostgresServer(THROWAWAY_SERVER) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres_admin(postgres_server):
+    with closing(PostgresDatabase("admin", postgres_server, "postgres")) as admin:
+        yield admin
+
+
+@pytest.fixture(scope="session")
+def password(postgres_admin):
+    """The password of PASSWORD_ROLE, an ordinary role that the shared server does not take on trust."""
+    secret = "open-sesame-7391"
+    postgres_admin.execute(f"CREATE ROLE {PASSWORD_ROLE} LOGIN PASSWORD '{secret}'")
+    return secret
+
+
+@pytest.fixture
+def new_postgres(postgres_admin):
+    """Makes empty databases on the shared server: new_postgres(SOURCE_NAME)."""
+    with ExitStack() as cleanup:
+
+        def create(name):
+            database = f"test_{next(database_numbers)}"
+            postgres_admin.execute(f"CREATE DATABASE {database}")
+            cleanup.callback(postgres_admin.execute, f"DROP DATABASE {database} WITH (FORCE)")
+            return cleanup.enter_context(closing(PostgresDatabase(name, postgres_admin.server, database)))
+
+        yield create
+
+
+@pytest.fixture
+def new_sqlite(tmp_path):
+    """Makes databases in the test's folder: new_sqlite(SOURCE_NAME), or with copy_of=PATH."""
+    with ExitStack() as cleanup:
+
+        def create(name, copy_of=None):
+            path = tmp_path / f"{name}.db"
+            if copy_of:
+                shutil.copyfile(copy_of, path)
+            return cleanup.enter_context(closing(SqliteDatabase(name, path)))
+
+        yield create
+
+
+@pytest.fixture
+def sqlite(new_sqlite):
+    return new_sqlite("shop")
+
+
+@pytest.fixture
+def postgres(new_postgres):
+    return new_postgres("pg")
+
+
+@pytest.fixture
+def disposable_postgres():
+    """A database on a server of its own, `.server`, which the test may stop, restart or freeze."""
+    with PostgresServer({**THROWAWAY_SERVER, "synchronous_commit": "on"}) as server:
+        with closing(PostgresDatabase("pg", server, "postgres")) as database:
+            yield database
+
+
+@pytest.fixture(params=ENGINES)
+def db(request):
+    """An empty database of each engine in turn, mounted as "db"."""
+    return request.getfixturevalue(f"new_{request.param}")("db")
+
+
+@pytest.fixture(params=ENGINES)
+def other_db(request):
+    """A second database, mounted as "other". With `db`, it gives every pair of engines."""
+    return request.getfixturevalue(f"new_{request.param}")("other")
+
+
+@pytest.fixture(scope="session")
+def sample_data():
+    folder = Path(os.environ.get("SPOOLFS_SAMPLE_DATA", ROOT.parent / "shared/data"))
+    if not folder.is_dir():
+        pytest.skip("no public sample data: set SPOOLFS_SAMPLE_DATA")
+    return folder.resolve()
