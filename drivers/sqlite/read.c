@@ -84,7 +84,7 @@ static void append_columns(GString *sql, const Selection *selection, const Shape
 
 static bool append_source(GString *sql, const Selection *selection, GError **error)
 {
-    if (selection->query) {
+    if (!selection->table) {
         g_autofree char *select = sql_single_statement(selection->query, SQL_BRACKET_NAMES, error);
         if (!select)
             return false;
@@ -94,7 +94,7 @@ static bool append_source(GString *sql, const Selection *selection, GError **err
     }
     g_string_append(sql, "SELECT ");
     append_columns(sql, selection, selection->shape);
-    if (selection->query)
+    if (!selection->table)
         g_string_append(sql, " FROM \"spoolfs/query\"");
     else
         sql_append(sql, " FROM main.%N", selection->table->name.name);
