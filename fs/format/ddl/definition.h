@@ -1,0 +1,16 @@
+/* What can be done with a table's definition besides reading and writing it as DDL. */
+#pragma once
+
+#include "spoolfs/options.h"
+#include "spoolfs/table.h"
+
+/* The text of a .schema file: the facts of the .ddl file, as JSON. */
+char *definition_to_json(const Table *table);
+
+/* Gives the table exactly this name, and makes the rest follow: references to itself, and the names of its
+ * indexes, constraints and partitions, which must not collide with the original's. The style applies to
+ * columns, indexes, partitions and referenced tables. */
+void definition_rename(Table *table, const TableName *name, NameStyle style);
+
+/* Leaves what a plain copy of a table has: columns, types, NOT NULL, defaults, the primary key and traits. */
+void definition_keep_columns(Table *table);
