@@ -1,0 +1,38 @@
+#include "postgres.h"
+
+const DatabaseDriver POSTGRES_DRIVER = {
+    .name = PG_DIALECT,
+    .example = "postgresql://user@host/database",
+    .max_name_bytes = PG_MAX_NAME_BYTES,
+    .max_columns = 1600,
+    .real_holds_nan = true,
+    .has_exact_decimals = true,
+
+    .accepts = pg_accepts,
+    .locate = pg_locate,
+    .connect = pg_connect,
+    .disconnect = pg_disconnect,
+    .reset = pg_reset,
+
+    .list_schemas = pg_list_schemas,
+    .list_tables = pg_list_tables,
+    .describe = pg_describe,
+    .define = pg_define,
+    .describe_query = pg_describe_query,
+
+    .begin_read = pg_begin_read,
+    .plan_shards = pg_plan_shards,
+    .read = pg_read,
+    .count_rows = pg_count_rows,
+
+    .begin_write = pg_begin_write,
+    .lock_table = pg_lock_table,
+    .write = pg_write,
+    .commit = pg_commit,
+
+    .create_schema = pg_create_schema,
+    .create_table = pg_create_table,
+    .create_indexes = pg_create_indexes,
+    .create_foreign_keys = pg_create_foreign_keys,
+    .drop_table = pg_drop_table,
+};

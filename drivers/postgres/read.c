@@ -1,0 +1,201 @@
+/* Rows leave the server by COPY in its text format. Fetching only gathers whole lines; decode.c splits them.
+ */
+#include "postgres.h"
+
+/* How long rows that have arrived may wait for their batch to fill. */
+enum { LINGER_MS = 50 };
+
+typedef struct {
+    RowSource base;
+    Postgres *pg;
+    ValueKind *kinds; /* for each column */
+    uint64_t rows;    /* fetched so far */
+    bool drained;     /* the last row has been fetched */
+    bool ended;       /* and the server's verdict read */
+} Reader;
+
+static Fetch end_copy(Reader *reader, GError **error)
+{
+    if (reader->ended)
+        return FETCH_END;
+    reader->ended = true;
+    return pg_succeeded(pg_collect(reader->pg, 1, error)) ? FETCH_END : FETCH_FAILED;
+}
+
+static Fetch fetch_rows(RowSource *self, Batch *batch, GError **error)
+{
+    Reader *reader = (Reader *)self;
+    Postgres *pg = reader->pg;
+    if (!cancel_check(pg->base.cancel, error))
+        return FETCH_FAILED;
+    batch->first_line = reader->rows + 1;
+    uint64_t last_row = reader->rows + batch_row_limit(batch->width);
+    gint64 until = g_get_monotonic_time() + LINGER_MS * G_TIME_SPAN_MILLISECOND;
+    while (!reader->drained && reader->rows < last_row && batch->raw.length < BATCH_BYTES) {
+        char *line;
+        int length = PQgetCopyData(pg->conn, &line, true);
+        if (length > 0) {
+            buffer_append(&batch->raw, line, (size_t)length);
+            PQfreemem(line);
+            reader->rows++;
+        } else if (length == -1) {
+            reader->drained = true;
+        } else if (length < 0) {
+            pg_set_lost(pg, error);
+            return FETCH_FAILED;
+        } else if (batch->raw.length && g_get_monotonic_time() > until) {
+            break;
+        } else if (!pg_wait(pg, 0, NULL, error)) {
+            return FETCH_FAILED;
+        }
+    }
+    return batch->raw.length ? FETCH_MORE : end_copy(reader, error);
+}
+
+static bool decode_rows(const RowSource *self, Batch *batch, GError **error)
+{
+    return pg_decode(((const Reader *)self)->kinds, batch, error);
+}
+
+static void reader_free(RowSource *self)
+{
+    Reader *reader = (Reader *)self;
+    if (!reader->ended)
+        pg_abandon(reader->pg);
+    g_free(reader->kinds);
+    g_free(reader);
+}
+
+static void append_columns(GString *sql, const Shape *shape)
+{
+    for (size_t i = 0; i < shape->count; i++)
+        sql_append(sql, i ? ", %N" : "%N", shape->columns[i].name);
+}
+
+static bool append_origin(Postgres *pg, GString *sql, const Selection *selection, const Shard *shard,
+                          GError **error)
+{
+    if (shard && shard->part.name) {
+        sql_append(sql, "ONLY %T", &shard->part);
+    } else if (selection->table) {
+        g_autofree char *rows = pg_own_rows(selection->table);
+        g_string_append(sql, rows);
+    } else {
+        g_autofree char *query = pg_check_query(pg, selection->query, error);
+        if (!query)
+            return false;
+        sql_append(sql, "(%s\n) query%s", query, selection->whole->count ? "(" : "");
+        append_columns(sql, selection->whole);
+        g_string_append(sql, selection->whole->count ? ")" : "");
+    }
+    return true;
+}
+
+static char *build_select(Postgres *pg, const Selection *selection, const Shard *shard, GError **error)
+{
+    g_autoptr(GString) sql = g_string_new("SELECT ");
+    append_columns(sql, selection->shape);
+    g_string_append(sql, " FROM ");
+    if (!append_origin(pg, sql, selection, shard, error) ||
+        (selection->where && !sql_check_fragment(selection->where, SQL_RICH_STRINGS, error)))
+        return NULL;
+    sql_append(sql, " WHERE (%s\n)", selection->where ? selection->where : "true");
+    if (shard && shard->has_low)
+        sql_append(sql, " AND ctid >= '(%I,0)'", shard->low);
+    if (shard && shard->has_high)
+        sql_append(sql, " AND ctid < '(%I,0)'", shard->high);
+    for (size_t i = 0; i < selection->order_count; i++)
+        sql_append(sql, "%s %N%s", i ? "," : " ORDER BY", selection->order[i].column,
+                   selection->order[i].descending ? " DESC" : "");
+    if (selection->limit != NO_COUNT)
+        sql_append(sql, " LIMIT %I", selection->limit);
+    return !selection->where || pg_prepare(pg, sql->str, error) ? g_strdup(sql->str) : NULL;
+}
+
+/* COPY of a table costs the server less than COPY of a query, but takes no generated column. */
+static bool copies_directly(const Selection *selection, const Shard *shard)
+{
+    if (!selection_is_plain_scan(selection) || !selection->shape->count ||
+        (shard && (shard->has_low || shard->has_high)))
+        return false;
+    for (size_t i = 0; i < selection->shape->count; i++) {
+        const char *name = selection->shape->columns[i].name;
+        const Column *column = shape_find(selection->table->shape, name);
+        if (!column || column->generated_sql ||
+            shape_find(selection->shape, name) != &selection->shape->columns[i])
+            return false;
+    }
+    return selection->table->kind == TABLE_PLAIN || (shard && shard->part.name);
+}
+
+static char *build_copy(Postgres *pg, const Selection *selection, const Shard *shard, GError **error)
+{
+    if (!copies_directly(selection, shard)) {
+        g_autofree char *select = build_select(pg, selection, shard, error);
+        return select ? sql_format("COPY (%s) TO STDOUT", select) : NULL;
+    }
+    g_autoptr(GString) columns = g_string_new(NULL);
+    append_columns(columns, selection->shape);
+    return sql_format("COPY %T (%s) TO STDOUT",
+                      shard && shard->part.name ? &shard->part : &selection->table->name, columns->str);
+}
+
+/* An index or parallel workers would give a plain scan's rows in an order that depends on the plan. */
+static bool pin_scans(Postgres *pg, bool pinned, GError **error)
+{
+    if (pg->scans_pinned == pinned)
+        return true;
+    pg->scans_pinned = pinned;
+    const char *value = pinned ? "0" : "DEFAULT";
+    g_autofree char *sql = sql_format("SET LOCAL enable_indexonlyscan = %s; SET LOCAL jit = %s;"
+                                      "SET LOCAL max_parallel_workers_per_gather = %s",
+                                      value, value, value);
+    return pg_script(pg, sql, error);
+}
+
+static bool note_heirs(Postgres *pg, const Table *table, const Shard *shard, GError **error)
+{
+    if (!pg->base.notes || !table || table->kind != TABLE_PLAIN || (shard && shard->has_low))
+        return true;
+    bool inherited;
+    if (!pg_take_flag(pg_query_about(pg,
+                                     "SELECT true FROM pg_inherits WHERE inhparent = $1::regclass LIMIT 1",
+                                     &table->name, error),
+                      &inherited))
+        return false;
+    if (inherited)
+        notes_add(pg->base.notes,
+                  "the rows of tables that inherit from \"%s\" are in those tables' own files",
+                  table->name.name);
+    return true;
+}
+
+RowSource *pg_read(Connection *db, const Selection *selection, const Shard *shard, GError **error)
+{
+    Postgres *pg = pg_of(db);
+    if (!pin_scans(pg, selection_is_plain_scan(selection), error) ||
+        !note_heirs(pg, selection->table, shard, error))
+        return NULL;
+    g_autofree char *copy = build_copy(pg, selection, shard, error);
+    if (!copy || !pg_run(pg, error, "%s", copy))
+        return NULL;
+
+    Reader *reader = g_new0(Reader, 1);
+    reader->base = (RowSource){selection->shape, "row", fetch_rows, decode_rows, reader_free};
+    reader->pg = pg;
+    reader->kinds = g_new(ValueKind, selection->shape->count);
+    for (size_t i = 0; i < selection->shape->count; i++)
+        reader->kinds[i] = pg_kind_of_type(&selection->shape->columns[i].type);
+    return &reader->base;
+}
+
+bool pg_count_rows(Connection *db, const Table *table, int64_t limit, int64_t *count, GError **error)
+{
+    g_autofree char *rows = pg_own_rows(table);
+    g_autoptr(PGresult) result =
+        pg_ask(pg_of(db), error, "SELECT count(*) FROM (SELECT FROM %s LIMIT %I) counted", rows,
+               limit < 0 ? INT64_MAX : limit);
+    if (result)
+        *count = pg_integer(result, 0, 0);
+    return result != NULL;
+}
