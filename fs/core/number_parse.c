@@ -170,7 +170,7 @@ static bool prints_as(const Decimal *decimal, DigitSpan span, double real, int b
         return true;
     int exponent;
     if (bits == 32)
-        return frexp(real, &exponent) == 0.5 && count == 8;
+        return frexp(real, &exponent) == 0.5 && strtof(text, NULL) != (float)real;
     return same_digits(decimal, span, text, (size_t)(real_put(text, real) - text));
 }
 
