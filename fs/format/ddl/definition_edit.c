@@ -160,8 +160,8 @@ static void rename_columns(const Renaming *renaming, Shape *shape)
 {
     for (size_t i = 0; i < shape->count; i++) {
         char **name = &shape->columns[i].name;
-        g_autofree char *old = g_strdup(*name);
-        restyle(renaming, name);
+        g_autofree char *old = *name;
+        *name = name_restyle(old, renaming->style);
         if (strcmp(old, *name) != 0)
             g_hash_table_insert(renaming->columns,
                                 renaming->ignores_case ? g_ascii_strdown(old, -1) : g_strdup(old), *name);

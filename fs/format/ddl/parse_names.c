@@ -60,8 +60,9 @@ static const Type *find_defined_type(const Parser *parser, GHashTable *defined, 
     g_autofree char *key = sql_format("%T", &name);
     const Type *type = reader.error ? NULL : g_hash_table_lookup(defined, key);
     if (type && dropped) {
-        g_autofree char *qualified = *spelling;
-        *spelling = g_strconcat(key, reader.read_end, NULL);
+        char *relative = g_strconcat(key, reader.read_end, NULL);
+        g_free(*spelling);
+        *spelling = relative;
     }
     table_name_clear(&name);
     g_clear_error(&reader.error);

@@ -408,7 +408,8 @@ static char *lone_string(const char *sql)
     if (token.kind != TOKEN_NAME && (token.kind != TOKEN_STRING || *token.start != '\''))
         return NULL;
     advance(&reader);
-    g_autofree char *type = take(&reader, "::") ? take_type(&reader) : NULL;
+    if (take(&reader, "::"))
+        g_free(take_type(&reader));
     return reader.token.kind == TOKEN_END ? token_text(token) : NULL;
 }
 
