@@ -11,9 +11,6 @@ static const char COLUMNS_SQL[] =
     " FROM pg_attribute a LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum"
     " WHERE a.attrelid = $1::regclass AND a.attnum > 0 AND NOT a.attisdropped";
 
-/* A Constraint has no place for this clause, and an Index has. */
-#define IS_PLAIN_CONSTRAINT "pg_get_constraintdef(k.oid) !~ '^UNIQUE NULLS NOT DISTINCT'"
-
 static const char CONSTRAINTS_SQL[] = "SELECT k.contype, k.conname, " PG_COLUMN_NAMES(
     "k.conrelid",
     "k.conkey") ","
@@ -26,7 +23,7 @@ static const char CONSTRAINTS_SQL[] = "SELECT k.contype, k.conname, " PG_COLUMN_
                                  " FROM pg_constraint k LEFT JOIN pg_class f ON f.oid = k.confrelid LEFT "
                                  "JOIN pg_namespace n ON n.oid = f.relnamespace"
                                  " WHERE k.conrelid = $1::regclass AND k.contype IN ('p', 'u', 'c', 'f', "
-                                 "'x') AND " IS_PLAIN_CONSTRAINT
+                                 "'x')"
                                  " AND NOT EXISTS (SELECT FROM pg_constraint p WHERE p.oid = k.conparentid "
                                  "AND p.conrelid = k.conrelid)"
                                  " ORDER BY strpos('pucfx', k.contype::text), k.conname";
@@ -52,7 +49,7 @@ static const char INDEXES_SQL[] =
     " FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am m ON m.oid = c.relam"
     " WHERE i.indrelid = $1::regclass AND (i.indisvalid OR c.relkind = 'I') AND NOT EXISTS (SELECT FROM "
     "pg_constraint k"
-    "  WHERE k.conindid = c.oid AND k.contype IN ('p', 'u', 'x') AND " IS_PLAIN_CONSTRAINT
+    "  WHERE k.conindid = c.oid AND k.contype IN ('p', 'u', 'x')"
     ") ORDER BY c.relname";
 
 static const char PARTITIONS_SQL[] = PG_WITH_TREE
@@ -150,7 +147,11 @@ static void read_constraint(const PGresult *result, int row, Table *table)
     } else {
         constraint->columns = pg_list(result, row, COLUMNS);
         Token close = find_token(token_end(find_token(printed, "(")), ")");
-        constraint->extras = text_between(token_end(close), printed + strlen(printed));
+        /* The server prints this clause before the columns, and a Constraint has it first among the rest. */
+        const char *nulls =
+            g_str_has_prefix(printed, "UNIQUE NULLS NOT DISTINCT") ? "NULLS NOT DISTINCT" : "";
+        g_autofree char *extras = g_strconcat(nulls, token_end(close), NULL);
+        constraint->extras = text_between(extras, extras + strlen(extras));
     }
 }
 

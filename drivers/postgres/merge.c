@@ -248,9 +248,6 @@ static bool apply_changes(const Load *load, const char *same_key, bool delete_ot
 static bool merge_by_key(const Load *load, char *const *key, bool delete_others, GError **error)
 {
     g_autofree char *same_key = spell_match("s", key, "t", key);
-    if (delete_others)
-        notes_add(load->pg->base.notes, "other tables reference \"%s\", so its rows were merged by key",
-                  load->table->name.name);
     return pg_run(load->pg, error, "ANALYZE %T (%L)", &PG_STAGE, key) && check_repeats(load, key, error) &&
            check_identities(load, key, same_key, error) &&
            (!delete_others || pg_check_references(load, key, error)) &&

@@ -202,6 +202,9 @@ static bool finish_load(RowSink *self, GError **error)
                 pg_resume(load, writer->indexes, error) && pg_note_triggers(load, writer->events, error) &&
                 pg_resume(load, writer->triggers, error) && pg_advance_sequences(load, error) &&
                 pg_set_row_security(pg, row_security, error);
+    if (done && writer->staged && mode_replaces(writer->plan->mode))
+        notes_add(pg->base.notes, "other tables reference \"%s\", so its rows were merged by key",
+                  load->table->name.name);
     return done || explain(writer, error);
 }
 
