@@ -134,3 +134,12 @@ const Column *name_match(const char *name, const Shape *target)
     g_autofree const Column **matches = names_match(given, target);
     return matches[0];
 }
+
+size_t names_count_matches(const Shape *given, const Shape *target)
+{
+    g_autofree const Column **matches = names_match(given, target);
+    size_t count = 0;
+    for (size_t i = 0; i < given->count; i++)
+        count += matches[i] != NULL;
+    return count;
+}

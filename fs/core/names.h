@@ -15,3 +15,5 @@ const Column **names_match(const Shape *given, const Shape *target);
 
 /* The same for one name. */
 const Column *name_match(const char *name, const Shape *target);
+
+size_t names_count_matches(const Shape *given, const Shape *target);
