@@ -1,0 +1,126 @@
+#include "steps/fit.h"
+
+typedef struct {
+    RowStep step;
+    ConformPlan plan;
+    Fit **rules; /* for each column; NULL for one that is generated */
+    NumberSpelling numbers;
+    _Atomic uint64_t empty_rows;
+} Conform;
+
+static GError *explain(const Conform *self, uint64_t line, const Column *column, const Value *value,
+                       const char *problem)
+{
+    Value start = *value;
+    start.length = MIN(start.length, 100);
+    char text[2 * 100 + SCALAR_TEXT_MAX];
+    g_autofree char *shown = value->kind == VALUE_NULL
+                                 ? g_strdup("NULL")
+                                 : error_excerpt(text, (size_t)(value_put_text(text, &start) - text));
+    return g_error_new(SPOOLFS_ERROR, ERROR_DATA, "%s %" G_GUINT64_FORMAT ", column \"%s\": %s %s",
+                       self->plan.unit, line, column->name, shown, problem);
+}
+
+/* Under strict=no, what no rule can place goes to the database as the text that it was. */
+static bool leave_to_database(Fitting *fitting, const Column *column, Value *value)
+{
+    fit_make_text(fitting->batch, value);
+    value->kind = column->storage == STORAGE_TYPED ? VALUE_FIELD : VALUE_TEXT;
+    if (type_is_temporal(column->type.kind)) {
+        Moment moment;
+        if (column->storage == STORAGE_TYPED &&
+            time_read_loosely(value->bytes, value->length, &moment) == TIME_AMBIGUOUS)
+            return false;
+    }
+    return fitting->driver->text_holds_nul || !memchr(value->bytes, 0, value->length);
+}
+
+static inline GError *conform_row(const Conform *self, Fitting *fitting, Value *row, size_t width,
+                                  size_t *nulls)
+{
+    const Column *columns = self->plan.shape->columns;
+    for (size_t i = 0; i < width; i++) {
+        Value *value = &row[i];
+        const Column *column = &columns[i];
+        /* A file that quotes every field has no other way to write NULL. */
+        if (value->kind == VALUE_FIELD && !value->length &&
+            (column->type.array || (column->type.kind != TYPE_TEXT && column->type.kind != TYPE_ANY)))
+            *value = value_null();
+        if (value->kind == VALUE_NULL) {
+            ++*nulls;
+            if (G_UNLIKELY(column->null_is_numbered && fitting->options->strict))
+                return explain(
+                    self, fitting->line, column, value,
+                    "would be replaced by a new key; to have keys made, leave the column out of the "
+                    "file, or set strict=no");
+            continue;
+        }
+        Value given = *value;
+        const char *problem = self->rules[i] ? self->rules[i](fitting, column, value) : NULL;
+        if (G_LIKELY(!problem))
+            continue;
+        *value = given;
+        if (fitting->options->strict || !leave_to_database(fitting, column, value))
+            return explain(self, fitting->line, column, &given, problem);
+    }
+    return NULL;
+}
+
+static bool conform_batch(RowStep *step, Batch *batch, GError **error)
+{
+    Conform *self = (Conform *)step;
+    Fitting fitting = {self->plan.driver, self->plan.options, &self->numbers, batch};
+    size_t width = batch->width;
+    /* A reject shows its values as they came. */
+    g_autofree Value *given = batch->tolerant ? g_new(Value, width + 1) : NULL;
+    size_t kept = 0;
+    for (size_t r = 0; r < batch->rows; r++) {
+        Value *row = batch_row(batch, r);
+        size_t nulls = 0;
+        fitting.line = batch->lines[r];
+        if (given)
+            memcpy(given, row, width * sizeof *row);
+        GError *cause = conform_row(self, &fitting, row, width, &nulls);
+        if (cause && !batch_reject(batch, fitting.line, given, width, cause, error))
+            return false;
+        if (cause)
+            continue;
+        if (nulls == width)
+            self->empty_rows++;
+        if (kept != r)
+            memcpy(batch_row(batch, kept), row, width * sizeof *row);
+        batch->lines[kept++] = fitting.line;
+    }
+    batch->rows = kept;
+    return true;
+}
+
+static bool finish_conform(RowStep *step, GError **error)
+{
+    Conform *self = (Conform *)step;
+    if (self->empty_rows)
+        notes_add(self->plan.notes, "%" G_GUINT64_FORMAT " empty rows were loaded as rows of NULLs",
+                  (uint64_t)self->empty_rows);
+    return number_spelling_check(&self->numbers, error);
+}
+
+static void free_conform(RowStep *step)
+{
+    g_free(((Conform *)step)->rules);
+    g_free(step);
+}
+
+RowStep *conform_step_new(const ConformPlan *plan)
+{
+    Conform *self = g_new0(Conform, 1);
+    self->step = (RowStep){conform_batch, finish_conform, free_conform};
+    self->plan = *plan;
+    self->rules = g_new0(Fit *, plan->shape->count + 1);
+    number_spelling_init(&self->numbers, plan->options, plan->decimal_in_doubt);
+    for (size_t i = 0; i < plan->shape->count; i++) {
+        const Column *column = &plan->shape->columns[i];
+        if (!column->generated_sql)
+            self->rules[i] = column->storage == STORAGE_TYPED ? fit_for_type(&column->type) : fit_loosely;
+    }
+    return &self->step;
+}

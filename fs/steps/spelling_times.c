@@ -1,0 +1,127 @@
+#include <time.h>
+
+#include "steps/spelling.h"
+
+enum { MAX_TIME_TEXT = 200 };
+
+const char *time_pattern(const Options *options, TypeKind kind)
+{
+    return kind == TYPE_DATE          ? options->date_format
+           : kind == TYPE_TIMESTAMP   ? options->timestamp_format
+           : kind == TYPE_TIMESTAMPTZ ? options->timestamptz_format
+                                      : NULL;
+}
+
+const char *time_pattern_key(TypeKind kind)
+{
+    return kind == TYPE_TIMESTAMP     ? "timestamp_format"
+           : kind == TYPE_TIMESTAMPTZ ? "timestamptz_format"
+                                      : "date_format";
+}
+
+/* strptime has no directive for fractions of a second, so the pattern is applied on either side of %f. */
+static const char *apply_pattern(const char *text, const char *pattern, struct tm *parts, Moment *moment)
+{
+    const char *fraction = strstr(pattern, "%f");
+    if (!fraction)
+        return strptime(text, pattern, parts);
+    g_autofree char *before = g_strndup(pattern, (size_t)(fraction - pattern));
+    text = strptime(text, before, parts);
+    if (!text || !g_ascii_isdigit(*text))
+        return NULL;
+    for (int64_t unit = MICROS_PER_SECOND / 10; g_ascii_isdigit(*text); unit /= 10, text++) {
+        moment->micros += (*text - '0') * unit;
+        moment->too_fine |= !unit && *text != '0';
+    }
+    return strptime(text, fraction + 2, parts);
+}
+
+bool time_read_pattern(const char *pattern, const char *text, size_t length, Moment *moment)
+{
+    char terminated[MAX_TIME_TEXT];
+    if (length >= sizeof terminated)
+        return false;
+    *put_bytes(terminated, text, length) = '\0';
+    struct tm parts = {.tm_mday = 1, .tm_year = INT_MIN};
+    *moment = (Moment){.has_date = true, .has_zone = strstr(pattern, "%z") != NULL};
+    if (apply_pattern(terminated, pattern, &parts, moment) != terminated + length ||
+        parts.tm_year == INT_MIN || parts.tm_sec > 59)
+        return false;
+    moment->micros += (parts.tm_hour * 3600 + parts.tm_min * 60 + parts.tm_sec) * MICROS_PER_SECOND;
+    moment->has_time = moment->micros || moment->has_zone;
+    moment->offset = moment->has_zone ? (int)parts.tm_gmtoff : 0;
+    return calendar_days(parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday, &moment->days);
+}
+
+Value time_write_pattern(const char *pattern, Batch *batch, const Moment *moment)
+{
+    enum { DAYS_FROM_1970 = 10957 };
+    time_t seconds = (moment->days + DAYS_FROM_1970) * 86400 + moment->micros / MICROS_PER_SECOND;
+    struct tm parts;
+    gmtime_r(&seconds, &parts);
+    parts.tm_gmtoff = moment->offset;
+    char micros[8];
+    g_snprintf(micros, sizeof micros, "%06d", (int)(moment->micros % MICROS_PER_SECOND));
+    g_autoptr(GString) filled = g_string_new(pattern);
+    g_string_replace(filled, "%f", micros, 0);
+    char text[MAX_TIME_TEXT];
+    size_t length = strftime(text, sizeof text, filled->str, &parts);
+    return length ? batch_store(batch, VALUE_TEXT, text, length) : value_null();
+}
+
+/* One of a date's three parts. */
+typedef struct {
+    int number;
+    int digits; /* 0 for the name of a month */
+} Part;
+
+static bool read_part(const char **at, const char *end, Part *part)
+{
+    static const char *const MONTHS[] = {"january",   "february", "march",    "april",
+                                         "may",       "june",     "july",     "august",
+                                         "september", "october",  "november", "december"};
+    const char *start = *at;
+    *part = (Part){0};
+    for (; *at < end && g_ascii_isdigit(**at) && part->digits < 4; part->digits++)
+        part->number = part->number * 10 + *(*at)++ - '0';
+    while (!part->digits && *at < end && g_ascii_isalpha(**at))
+        (*at)++;
+    for (int i = 0; !part->digits && *at - start >= 3 && i < 12; i++)
+        if (g_ascii_strncasecmp(start, MONTHS[i], (size_t)(*at - start)) == 0)
+            part->number = i + 1;
+    return part->number != 0;
+}
+
+TimeReading time_read_loosely(const char *text, size_t length, Moment *moment)
+{
+    const char *end = text + length;
+    Part parts[3];
+    for (int i = 0; i < 3; i++) {
+        if (!read_part(&text, end, &parts[i]))
+            return TIME_UNREADABLE;
+        const char *before = text;
+        while (text < end && *text && strchr(i < 2 ? "-/., " : ", T", *text))
+            text++;
+        if (text == before && text < end)
+            return TIME_UNREADABLE;
+    }
+    *moment = (Moment){.has_date = true};
+    if (text < end && !moment_parse_time(text, (size_t)(end - text), moment))
+        return TIME_UNREADABLE;
+
+    bool year_first = parts[0].digits == 4;
+    Part year = parts[year_first ? 0 : 2];
+    Part month = parts[year_first ? 1 : 0];
+    Part day = parts[year_first ? 2 : 1];
+    if (!year.digits || (!month.digits && !day.digits))
+        return TIME_UNREADABLE;
+    bool either_way = !year_first && month.digits && day.digits;
+    if (year.digits != 4 ||
+        (either_way && month.number <= 12 && day.number <= 12 && month.number != day.number))
+        return TIME_AMBIGUOUS;
+    bool swap = !day.digits || (either_way && month.number > 12);
+    return calendar_days(year.number, swap ? day.number : month.number, swap ? month.number : day.number,
+                         &moment->days)
+               ? TIME_CERTAIN
+               : TIME_UNREADABLE;
+}
