@@ -1,0 +1,199 @@
+/* One worker a connection takes shards in order, and formats each into its piece of the text. Where the file
+ * is compressed or in another encoding, one more thread reads that text as it grows and writes the file. */
+#include "copy/export.h"
+
+#include "copy/pump.h"
+#include "copy/reading.h"
+#include "steps/fingerprint.h"
+#include "steps/present.h"
+
+struct Export {
+    Rereadable text_bytes; /* for the filter */
+    ExportRequest request;
+    Cancel cancel;
+    pthread_t thread;
+    Output *text;
+    Output *file; /* the same, unless there is a filter */
+
+    Reading *reading;
+    RowWriter *writer;
+    size_t pieces;
+    atomic_size_t next_piece;
+    _Atomic uint64_t fingerprint;
+    _Atomic(GError *) error; /* the first */
+};
+
+static void give_up(Export *export, GError *error)
+{
+    GError *none = NULL;
+    if (!atomic_compare_exchange_strong(&export->error, &none, error))
+        g_error_free(error);
+    cancel_request(&export->cancel, "another part of the export failed");
+}
+
+typedef struct {
+    RowSink sink;
+    const RowWriter *writer;
+    ByteSink *bytes;
+} FormatSink;
+
+static bool encode_rows(const RowSink *sink, Batch *batch, G_GNUC_UNUSED GError **error)
+{
+    const RowWriter *writer = ((const FormatSink *)sink)->writer;
+    writer->encode(writer, batch, &batch->encoded);
+    return true;
+}
+
+static bool write_rows(RowSink *sink, Batch *batch, GError **error)
+{
+    ByteSink *bytes = ((FormatSink *)sink)->bytes;
+    return bytes->write(bytes, batch->encoded.data, batch->encoded.length, error);
+}
+
+static bool write_header(const RowWriter *writer, ByteSink *bytes, GError **error)
+{
+    g_auto(Buffer) header = {0};
+    if (writer->begin)
+        writer->begin(writer, &header);
+    return bytes->write(bytes, header.data, header.length, error);
+}
+
+static bool export_piece(Export *export, Connection *db, size_t piece, Spool *spool, GError **error)
+{
+    const Reading *reading = export->reading;
+    const ExportRequest *request = &export->request;
+    const Shard *shard = reading->shards ? &g_array_index(reading->shards, Shard, piece) : NULL;
+    g_autoptr(ByteSink) bytes = output_open_piece(export->text, piece, spool);
+    if (piece == 0 && !write_header(export->writer, bytes, error))
+        return false;
+    /* A partitioned table may have no partitions. */
+    if (reading->shards && !reading->shards->len)
+        return bytes->finish(bytes, error);
+    g_autoptr(RowSource) rows = db->driver->read(db, &reading->selection, shard, error);
+    if (!rows)
+        return false;
+    g_autoptr(RowStep) fingerprint = request->fingerprint ? fingerprint_step_new(&export->fingerprint) : NULL;
+    g_autoptr(RowStep) present =
+        present_step_new(reading->shape, request->options, request->type.format->delimiter);
+    FormatSink sink = {{encode_rows, write_rows}, export->writer, bytes};
+    Pump pump = {rows,
+                 {fingerprint, present},
+                 &sink.sink,
+                 reading->count == 1 ? pump_usual_helpers() : 0,
+                 &export->cancel};
+    return pump_run(&pump, error) && bytes->finish(bytes, error);
+}
+
+typedef struct {
+    Export *export;
+    Connection *db;
+    pthread_t thread;
+} Worker;
+
+static void *work(void *argument)
+{
+    Worker *worker = argument;
+    Export *export = worker->export;
+    GError *error = NULL;
+    Spool *spool = output_add_spool(export->text, &error);
+    for (size_t piece; !error && (piece = export->next_piece++) < export->pieces;)
+        export_piece(export, worker->db, piece, spool, &error);
+    if (error)
+        give_up(export, error);
+    return NULL;
+}
+
+static void export_text(Export *export, Notes *notes)
+{
+    const ExportRequest *request = &export->request;
+    GError *error = NULL;
+    g_autoptr(Reading) reading =
+        reading_begin(request->relation, request->options, true, &export->cancel, notes, &error);
+    if (!reading) {
+        give_up(export, error);
+        return;
+    }
+    export->reading = reading;
+    export->writer =
+        request->type.format->open_writer(request->type.format, reading->shape, request->options);
+    export->pieces = reading->shards ? MAX(reading->shards->len, 1) : 1;
+    output_set_pieces(export->text, export->pieces);
+
+    Worker workers[READING_MAX_CONNECTIONS] = {{export, reading->dbs[0]}};
+    size_t count = MIN(reading->count, export->pieces);
+    for (size_t i = 1; i < count; i++) {
+        workers[i] = (Worker){export, reading->dbs[i]};
+        workers[i].thread = thread_start(work, &workers[i]);
+    }
+    work(workers);
+    for (size_t i = 1; i < count; i++)
+        pthread_join(workers[i].thread, NULL);
+    export->writer->free(export->writer);
+}
+
+static ssize_t read_text_at(Rereadable *bytes, uint64_t offset, char *to, size_t length, GError **error)
+{
+    Export *export = (Export *)bytes;
+    return output_read(export->text, offset, to, length, &export->cancel, error);
+}
+
+static void *filter_text(void *argument)
+{
+    Export *export = argument;
+    GError *error = NULL;
+    output_set_pieces(export->file, 1);
+    Spool *spool = output_add_spool(export->file, &error);
+    if (spool) {
+        g_autoptr(ByteSource) text = rereadable_open(&export->text_bytes);
+        g_autoptr(ByteSink) file = file_create_text(output_open_piece(export->file, 0, spool),
+                                                    export->request.type, export->request.options);
+        bytes_copy(text, file, &error);
+    }
+    if (error)
+        give_up(export, error);
+    return NULL;
+}
+
+static void *run_export(void *argument)
+{
+    Export *export = argument;
+    bool filtered = export->file != export->text;
+    pthread_t filter = filtered ? thread_start(filter_text, export) : pthread_self();
+    g_autoptr(Notes) notes = notes_new();
+    export_text(export, notes);
+    if (filtered) {
+        output_end(export->text, export->error ? g_error_copy(export->error) : NULL);
+        pthread_join(filter, NULL);
+        g_clear_pointer(&export->text, output_free);
+    }
+    ExportResult result = {export->error, notes, output_length(export->file), export->fingerprint};
+    export->request.on_end(export->request.context, &result);
+    output_end(export->file, export->error);
+    return NULL;
+}
+
+Export *export_start(const ExportRequest *request)
+{
+    Export *export = g_new(Export, 1);
+    *export =
+        (Export){{read_text_at}, *request, {.parent = request->cancel}, .text = output_new(request->spools)};
+    export->file =
+        request->type.compressed || request->options->encoding ? output_new(request->spools) : export->text;
+    export->thread = thread_start(run_export, export);
+    return export;
+}
+
+Output *export_output(Export *export)
+{
+    return export->file;
+}
+
+void export_free(Export *export)
+{
+    if (!export)
+        return;
+    cancel_request(&export->cancel, "the file was closed");
+    pthread_join(export->thread, NULL);
+    output_free(export->file);
+    g_free(export);
+}

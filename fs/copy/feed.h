@@ -1,0 +1,49 @@
+/* A feed is where a load's rows come from: a file, or another table. */
+#pragma once
+
+#include "catalog/source.h"
+#include "copy/spool.h"
+#include "format/format.h"
+
+typedef struct Feed Feed;
+struct Feed {
+    /* The connection that it reads from, until it is drained; or NULL. While it has one, it opens only once.
+     */
+    Connection *db;
+    /* Reads all its rows into a spool, and gives its connection back. */
+    bool (*drain)(Feed *self, GError **error);
+    /* A definition for a new table that would hold its rows. */
+    Table *(*propose)(Feed *self, const DatabaseDriver *driver, GError **error);
+    /* Its rows, named as it names them. Fails with ENODATA if it is an empty file. One is open at a time. */
+    RowSource *(*open)(Feed *self, const Table *target, GError **error);
+    bool decimal_in_doubt; /* set by open */
+    void (*free)(Feed *self);
+};
+
+void feed_free(Feed *feed);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Feed, feed_free)
+
+/* What it points to outlives the feed. */
+typedef struct {
+    Rereadable *bytes;
+    FileType type;
+    const Options *options;
+    bool appending;
+    bool growing; /* the file is still being written, so its start must be judged without waiting for its end
+                   */
+    /* The table that the bytes were exported from, and the options they were exported with; or NULLs. */
+    const Relation *origin;
+    const Options *origin_options;
+    Cancel *cancel;
+    Notes *notes;
+} FileFeedPlan;
+
+Feed *file_feed_new(const FileFeedPlan *plan);
+
+/* Begins the snapshot. The arguments outlive the feed. */
+Feed *table_feed_new(const Relation *relation, const Options *options, SpoolFolder *spools, Cancel *cancel,
+                     Notes *notes, GError **error);
+
+/* The definition that a plain copy of a relation gets: its selected columns, with their types, and its key.
+ */
+Table *relation_define_copy(const Relation *relation, const Options *options, Cancel *cancel, GError **error);

@@ -1,0 +1,275 @@
+#include "copy/load.h"
+
+#include "catalog/listing.h"
+#include "copy/create.h"
+#include "copy/mapping.h"
+#include "copy/reading.h"
+#include "steps/fingerprint.h"
+
+enum { REHEARSAL_WAIT_MS = 2000 };
+
+typedef struct {
+    const LoadRequest *request;
+    LoadResult *result;
+    const DatabaseDriver *driver;
+    Lease lease;
+    Table *proposal; /* for a table that is missing */
+    Table *table;    /* as it is in the transaction */
+    LoadMode mode;
+    Blame blame;
+} Load;
+
+static void load_clear(Load *load)
+{
+    lease_return(&load->lease);
+    table_free(load->proposal);
+    table_free(load->table);
+    blame_clear(&load->blame);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Load, load_clear)
+
+/* Whether a reader and a writer on these could end up waiting for each other. */
+static bool could_deadlock(const Connection *reader, const Connection *writer)
+{
+    return (reader->driver == writer->driver && strcmp(reader->identity, writer->identity) == 0) ||
+           (reader->driver->writer_locks_database && writer->driver->writer_locks_database);
+}
+
+/* A load never queues for one connection while it holds another: the feed is drained first. */
+static bool borrow(Load *load, GError **error)
+{
+    const LoadRequest *request = load->request;
+    Source *source = request->target->source;
+    Feed *feed = request->feed;
+    if (feed->db &&
+        source_borrow(source, BORROW_BULK | BORROW_IF_FREE, request->cancel, request->notes, &load->lease,
+                      NULL) &&
+        !could_deadlock(feed->db, load->lease.db))
+        return true;
+    lease_return(&load->lease);
+    return (!feed->db || feed->drain(feed, error)) &&
+           source_borrow(source, BORROW_BULK, request->cancel, request->notes, &load->lease, error);
+}
+
+static bool describe(Load *load, GError **error)
+{
+    table_free(load->table);
+    load->table = load->driver->describe(load->lease.db, &load->request->target->table, error);
+    return load->table != NULL;
+}
+
+/* Begins the transaction, and describes the table if there is one. */
+static bool begin(Load *load, GError **error)
+{
+    g_autoptr(GError) missing = NULL;
+    if (!borrow(load, error) || !load->driver->begin_write(load->lease.db, load->request->options, error))
+        return false;
+    if (describe(load, &missing) || error_code(missing) == ENOENT)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&missing));
+    return false;
+}
+
+static bool propose(Load *load, GError **error)
+{
+    const LoadRequest *request = load->request;
+    if (!request->options->create)
+        return fail(error, ENOENT, "there is no such table, and create=no forbids making it");
+    /* This may read a whole file, so nothing is held meanwhile. */
+    lease_return(&load->lease);
+    load->proposal = request->feed->propose(request->feed, load->driver, error);
+    return load->proposal &&
+           definition_adapt(load->proposal, &request->target->table, load->driver, request->options, error);
+}
+
+static bool lock_existing(Load *load, GError **error)
+{
+    if (load->table->kind == TABLE_VIEW)
+        return fail(error, EROFS, "a view is read-only; write to the tables behind it");
+    return load->driver->lock_table(load->lease.db, &load->table->name, load->mode, error) &&
+           describe(load, error);
+}
+
+/* Leaves the transaction with a table that is locked or newly made. */
+static bool prepare_table(Load *load, GError **error)
+{
+    if (!begin(load, error) || (!load->table && !(propose(load, error) && begin(load, error))))
+        return false;
+    if (load->table)
+        return lock_existing(load, error);
+    g_autoptr(GError) refused = NULL;
+    if (load->driver->create_table(load->lease.db, load->proposal, &refused)) {
+        load->result->created = true;
+        load->mode = MODE_APPEND;
+        return describe(load, error);
+    }
+    /* Another writer may have made it first. */
+    lease_return(&load->lease);
+    if (begin(load, NULL) && load->table)
+        return lock_existing(load, error);
+    g_propagate_error(error, g_steal_pointer(&refused));
+    return false;
+}
+
+static bool take_fingerprint(Load *load, uint64_t *fingerprint, GError **error)
+{
+    _Atomic uint64_t sum = 0;
+    Selection selection = selection_of_table(load->table);
+    g_autoptr(RowSource) rows = load->driver->read(load->lease.db, &selection, NULL, error);
+    g_autoptr(RowStep) step = fingerprint_step_new(&sum);
+    Pump pump = {rows, {step}, NULL, pump_usual_helpers(), load->request->cancel};
+    bool done = rows && pump_run(&pump, error);
+    *fingerprint = sum;
+    return done;
+}
+
+static bool check_unchanged(Load *load, bool *unchanged, GError **error)
+{
+    uint64_t fingerprint;
+    if (!load->request->seen || load->result->created)
+        return true;
+    if (!take_fingerprint(load, &fingerprint, error))
+        return false;
+    *unchanged = fingerprint == *load->request->seen;
+    return *unchanged || !mode_replaces(load->mode) ||
+           fail(error, ESTALE,
+                "someone else has changed the table since this program read it, and saving would erase that; "
+                "read it again and redo the change");
+}
+
+static bool check_counts(const Load *load, int64_t before, GError **error)
+{
+    const Options *options = load->request->options;
+    int64_t rows = (int64_t)load->result->rows;
+    int64_t arrived = rows + (int64_t)load->result->rejected;
+    if (options->expect_rows != NO_COUNT && arrived != options->expect_rows)
+        return fail(error, ERROR_DATA,
+                    "%" G_GINT64_FORMAT " rows arrived, not expect_rows=%" G_GINT64_FORMAT
+                    "; check what made them",
+                    arrived, options->expect_rows);
+    Bound bound = options->max_delete;
+    if (before > rows &&
+        (double)(before - rows) > (bound.percent ? bound.amount * (double)before / 100 : bound.amount))
+        return fail(error, ERROR_DATA,
+                    "the table would shrink from %" G_GINT64_FORMAT " rows to %" G_GINT64_FORMAT
+                    ", which is more than max_delete=%s allows",
+                    before, rows, options_given(options, "max_delete"));
+    return true;
+}
+
+static bool write_rows(Load *load, GError **error)
+{
+    const LoadRequest *request = load->request;
+    const Options *options = request->options;
+    Connection *db = load->lease.db;
+    g_auto(Mapping) mapping = {0};
+    int64_t before = 0;
+    if (!mapping_open(&mapping, request->feed, load->table, load->driver, load->mode, options, request->notes,
+                      error) ||
+        (mode_replaces(load->mode) && options->max_delete.amount >= 0 &&
+         !load->driver->count_rows(db, load->table, INT64_MAX, &before, error)))
+        return false;
+    LoadPlan plan = {load->table, mapping.shape, load->mode, mapping.key, options};
+    g_autoptr(RowSink) sink = load->driver->write(db, &plan, error);
+    if (!sink)
+        return false;
+    Pump pump = {mapping.rows,        {mapping.conform}, sink, pump_usual_helpers(), request->cancel,
+                 options->max_errors, request->rejects};
+    bool done = pump_run(&pump, error);
+    load->blame = sink->blame;
+    sink->blame = (Blame){0};
+    load->result->rows = pump.rows;
+    load->result->rejected = pump.rejected;
+    return done && check_counts(load, before, error);
+}
+
+static bool run_transaction(Load *load, GError **error)
+{
+    bool unchanged = false;
+    uint64_t fingerprint = 0;
+    if (!prepare_table(load, error) || !check_unchanged(load, &unchanged, error) || !write_rows(load, error))
+        return false;
+    Connection *db = load->lease.db;
+    if ((load->result->created && !load->driver->create_indexes(db, load->proposal, &load->blame, error)) ||
+        (unchanged && !take_fingerprint(load, &fingerprint, error)) ||
+        !cancel_check(load->request->cancel, error) || !load->driver->commit(db, error))
+        return false;
+    if (unchanged)
+        *load->request->seen = fingerprint;
+    return true;
+}
+
+/* A database counts the rows that it was sent, or names a key. The user needs a line of the file. */
+static void name_blamed_line(Load *load, GError **error)
+{
+    const LoadRequest *request = load->request;
+    if (!load->blame.row && !load->blame.values)
+        return;
+    lease_return(&load->lease);
+    g_auto(Mapping) mapping = {0};
+    uint64_t line = load->result->rejected ? 0 : load->blame.row;
+    if (!request->feed->db && mapping_open(&mapping, request->feed, load->table, load->driver, load->mode,
+                                           request->options, NULL, NULL))
+        line = mapping_find_line(&mapping, &load->blame, request->options, request->cancel);
+    if (line && error && *error)
+        g_prefix_error(error, "%s %" G_GUINT64_FORMAT "%s ", mapping.rows ? mapping.rows->unit : "row", line,
+                       g_str_has_prefix((*error)->message, "column") ? "," : ":");
+}
+
+/* An empty file is more often a producer that failed than a wish to empty the table. */
+static bool accept_empty_file(Load *load, GError **error)
+{
+    int64_t rows = 0;
+    *load->result = (LoadResult){.empty = true};
+    if (load->table && mode_replaces(load->mode) &&
+        !load->driver->count_rows(load->lease.db, load->table, 1, &rows, error))
+        return false;
+    if (rows)
+        return fail(error, ERROR_DATA,
+                    "the file is empty, and the table is not; to empty a table, write its CSV header alone");
+    return check_counts(load, 0, error);
+}
+
+bool load_table(const LoadRequest *request, LoadResult *result, GError **error)
+{
+    *result = (LoadResult){0};
+    Source *source = request->target->source;
+    g_auto(Load) load = {request, result, source->driver, .mode = request->mode};
+    g_autoptr(GError) failure = NULL;
+    if (!source_check_writable(source, error))
+        return false;
+    bool done = run_transaction(&load, &failure);
+    if (result->created)
+        listings_expire(source);
+    if (done)
+        return true;
+    if (error_code(failure) == ENODATA)
+        return accept_empty_file(&load, error);
+    name_blamed_line(&load, &failure);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
+}
+
+bool load_rehearse(const LoadRequest *request, GError **error)
+{
+    Source *source = request->target->source;
+    g_auto(Load) load = {request, NULL, source->driver};
+    g_autoptr(GError) missing = NULL;
+    Patience patience = patience_of(request->cancel, REHEARSAL_WAIT_MS);
+    if (!source_borrow(source, BORROW_BRIEFLY, &patience.cancel, NULL, &load.lease, error))
+        return false;
+    if (!describe(&load, &missing) && error_code(missing) != ENOENT) {
+        g_propagate_error(error, g_steal_pointer(&missing));
+        return false;
+    }
+    lease_return(&load.lease);
+
+    g_auto(Mapping) mapping = {0};
+    if (load.table)
+        mapping_open(&mapping, request->feed, load.table, source->driver, request->mode, request->options,
+                     NULL, error);
+    else
+        mapping.rows = request->feed->open(request->feed, NULL, error);
+    Pump pump = {mapping.rows, {mapping.conform}, NULL, 0, request->cancel, request->options->max_errors};
+    return (load.table ? mapping.conform != NULL : mapping.rows != NULL) && pump_run(&pump, error);
+}

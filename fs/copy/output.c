@@ -1,0 +1,176 @@
+#include "copy/output.h"
+
+typedef struct {
+    const Spool *spool;
+    uint64_t start; /* in the spool */
+    uint64_t length;
+    uint64_t offset; /* in the file, once every piece before it is complete */
+    bool complete;
+} Piece;
+
+struct Output {
+    SpoolFolder *folder;
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t grown;
+    GPtrArray *spools;
+    Piece *pieces;
+    size_t count;
+    size_t head;       /* the first piece that is not complete, or else the last */
+    uint64_t readable; /* bytes up to the first hole */
+    uint64_t awaited;  /* the least that a reader is waiting for */
+    bool ended;
+    GError *error;
+};
+
+Output *output_new(SpoolFolder *folder)
+{
+    Output *output = g_new(Output, 1);
+    *output = (Output){folder, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                       g_ptr_array_new_with_free_func((GDestroyNotify)spool_free)};
+    return output;
+}
+
+void output_free(Output *output)
+{
+    if (!output)
+        return;
+    g_ptr_array_unref(output->spools);
+    g_free(output->pieces);
+    g_clear_error(&output->error);
+    g_free(output);
+}
+
+void output_set_pieces(Output *output, size_t count)
+{
+    HOLD(&output->lock);
+    output->pieces = g_new0(Piece, count);
+    output->count = count;
+}
+
+Spool *output_add_spool(Output *output, GError **error)
+{
+    Spool *spool = spool_new(output->folder, error);
+    HOLD(&output->lock);
+    if (spool)
+        g_ptr_array_add(output->spools, spool);
+    return spool;
+}
+
+typedef struct {
+    ByteSink sink;
+    Output *output;
+    size_t piece;
+    Spool *spool;
+    uint64_t start;
+} PieceSink;
+
+static void publish(const PieceSink *self, bool complete)
+{
+    Output *output = self->output;
+    HOLD(&output->lock);
+    Piece *piece = &output->pieces[self->piece];
+    *piece = (Piece){self->spool, self->start, self->spool->length - self->start, piece->offset, complete};
+    for (piece = &output->pieces[output->head]; piece->complete && output->head + 1 < output->count;
+         piece++) {
+        piece[1].offset = piece->offset + piece->length;
+        output->head++;
+    }
+    output->readable = piece->offset + piece->length;
+    if (output->readable >= output->awaited) {
+        output->awaited = UINT64_MAX;
+        pthread_cond_broadcast(&output->grown);
+    }
+}
+
+static bool write_piece(ByteSink *sink, const char *bytes, size_t length, GError **error)
+{
+    PieceSink *self = (PieceSink *)sink;
+    if (!spool_append(self->spool, bytes, length, error))
+        return false;
+    publish(self, false);
+    return true;
+}
+
+static bool finish_piece(ByteSink *sink, G_GNUC_UNUSED GError **error)
+{
+    publish((PieceSink *)sink, true);
+    return true;
+}
+
+static void free_piece(ByteSink *sink)
+{
+    g_free(sink);
+}
+
+ByteSink *output_open_piece(Output *output, size_t piece, Spool *spool)
+{
+    PieceSink *self = g_new(PieceSink, 1);
+    *self = (PieceSink){{write_piece, finish_piece, free_piece}, output, piece, spool, spool->length};
+    return &self->sink;
+}
+
+void output_end(Output *output, GError *error)
+{
+    HOLD(&output->lock);
+    output->ended = true;
+    output->error = error;
+    pthread_cond_broadcast(&output->grown);
+}
+
+/* Waits until the file has `wanted` bytes or has ended, and gives how many it has. */
+static bool await(Output *output, uint64_t wanted, uint64_t *readable, Cancel *cancel, GError **error)
+{
+    HOLD(&output->lock);
+    while (!output->ended && output->readable < wanted) {
+        output->awaited = MIN(output->awaited, wanted);
+        if (!cancel_wait(cancel, &output->grown, &output->lock, error))
+            return false;
+    }
+    *readable = output->readable;
+    if (output->error)
+        g_propagate_error(error, g_error_copy(output->error));
+    return !output->error;
+}
+
+static Piece find_piece(Output *output, uint64_t offset)
+{
+    HOLD(&output->lock);
+    size_t low = 0;
+    for (size_t high = output->head; low < high;) {
+        size_t middle = (low + high + 1) / 2;
+        if (output->pieces[middle].offset <= offset)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return output->pieces[low];
+}
+
+ssize_t output_read(Output *output, uint64_t offset, char *to, size_t length, Cancel *cancel, GError **error)
+{
+    uint64_t readable;
+    if (!await(output, offset + length, &readable, cancel, error))
+        return -1;
+    length = offset < readable ? MIN(length, readable - offset) : 0;
+    for (size_t done = 0; done < length;) {
+        Piece piece = find_piece(output, offset + done);
+        uint64_t within = offset + done - piece.offset;
+        ssize_t got = spool_read(piece.spool, piece.start + within, to + done,
+                                 MIN(length - done, piece.length - within), error);
+        if (got < 0)
+            return -1;
+        done += (size_t)got;
+    }
+    return (ssize_t)length;
+}
+
+bool output_size(Output *output, uint64_t *size, Cancel *cancel, GError **error)
+{
+    return await(output, UINT64_MAX, size, cancel, error);
+}
+
+uint64_t output_length(Output *output)
+{
+    HOLD(&output->lock);
+    return output->readable;
+}

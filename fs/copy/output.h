@@ -1,0 +1,32 @@
+/* A file that is read while it is being made. It is a row of pieces, which writers fill side by side, each
+ * into a spool of its own, and which readers see end to end. */
+#pragma once
+
+#include "copy/spool.h"
+#include "spoolfs/cancel.h"
+
+typedef struct Output Output;
+
+Output *output_new(SpoolFolder *folder);
+void output_free(Output *output);
+
+/* Called once, before anything is written. */
+void output_set_pieces(Output *output, size_t count);
+
+/* A spool for one writer's pieces. The output owns it. */
+Spool *output_add_spool(Output *output, GError **error);
+
+/* Appends a piece's bytes to the spool. Finishing the sink completes the piece. */
+ByteSink *output_open_piece(Output *output, size_t piece, Spool *spool);
+
+/* Ends the file, and takes the error if there is one. Until this is called, no reader sees an end. */
+void output_end(Output *output, GError *error);
+
+/* Waits until it can fill the buffer, or the file ends: a short read is always the true end. */
+ssize_t output_read(Output *output, uint64_t offset, char *to, size_t length, Cancel *cancel, GError **error);
+
+/* Waits for the end. */
+bool output_size(Output *output, uint64_t *size, Cancel *cancel, GError **error);
+
+/* How much can be read so far. */
+uint64_t output_length(Output *output);

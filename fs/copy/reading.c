@@ -1,0 +1,147 @@
+#include "copy/reading.h"
+
+#include "core/names.h"
+
+/* Shards are small and many, so that the reader is never far behind the slowest connection. */
+enum { SHARD_BYTES = 8 << 20, MAX_AUTOMATIC_SHARDS = 1024, MAX_SHARDS = 4096 };
+
+Selection selection_of_table(const Table *table)
+{
+    return (Selection){.table = table, .whole = table->shape, .shape = table->shape, .limit = NO_COUNT};
+}
+
+void reading_end(Reading *reading)
+{
+    for (size_t i = 0; i < READING_MAX_CONNECTIONS; i++)
+        lease_return(&reading->leases[i]);
+    reading->count = 0;
+}
+
+void reading_free(Reading *reading)
+{
+    if (!reading)
+        return;
+    reading_end(reading);
+    table_free(reading->table);
+    shape_free(reading->shape);
+    g_free(reading->order);
+    g_clear_pointer(&reading->shards, g_array_unref);
+    g_free(reading);
+}
+
+static const Column *find_column(const Shape *whole, const char *name, const char *key, GError **error)
+{
+    const Column *column = name_match(name, whole);
+    if (column)
+        return column;
+    g_autofree char *names = shape_list_names(whole);
+    return fail_null(error, ERROR_DATA, "%s= names \"%s\", and there is no such column; the columns are %s",
+                     key, name, names);
+}
+
+static bool select_columns(Reading *reading, char **names, GError **error)
+{
+    const Shape *whole = reading->table->shape;
+    reading->shape = names ? shape_new() : shape_copy(whole);
+    for (; names && *names; names++) {
+        const Column *column = find_column(whole, *names, "columns", error);
+        if (!column)
+            return false;
+        if (shape_find(reading->shape, column->name))
+            return fail(error, ERROR_DATA, "columns= names \"%s\" twice", column->name);
+        shape_add_copy(reading->shape, column);
+    }
+    return true;
+}
+
+static bool select_order(Reading *reading, char **terms, GError **error)
+{
+    size_t count = terms ? g_strv_length(terms) : 0;
+    reading->order = g_new0(SortKey, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        const char *colon = strrchr(terms[i], ':');
+        bool descending = colon && g_ascii_strcasecmp(colon, ":desc") == 0;
+        bool directed = descending || (colon && g_ascii_strcasecmp(colon, ":asc") == 0);
+        g_autofree char *name = g_strndup(terms[i], directed ? (size_t)(colon - terms[i]) : strlen(terms[i]));
+        const Column *column = find_column(reading->table->shape, name, "order", error);
+        if (!column)
+            return false;
+        reading->order[i] = (SortKey){column->name, descending};
+    }
+    reading->selection.order = reading->order;
+    reading->selection.order_count = count;
+    return true;
+}
+
+static bool describe(Reading *reading, const Relation *relation, GError **error)
+{
+    Connection *db = reading->dbs[0];
+    table_free(reading->table);
+    if (!relation->query) {
+        reading->table = db->driver->describe(db, &relation->table, error);
+        return reading->table != NULL;
+    }
+    reading->table = table_new(NULL, NULL);
+    Shape *shape = db->driver->describe_query(db, relation->query, error);
+    if (!shape)
+        return false;
+    names_make_usable(shape, db->driver->names_ignore_case, NULL);
+    shape_free(reading->table->shape);
+    reading->table->shape = shape;
+    return true;
+}
+
+static size_t count_shards(const Table *table, const Options *options)
+{
+    if (table->kind == TABLE_VIEW)
+        return 1;
+    if (options->shards != NO_COUNT)
+        return (size_t)MIN(options->shards, MAX_SHARDS);
+    return MIN(table->estimated_bytes / SHARD_BYTES + 1, MAX_AUTOMATIC_SHARDS);
+}
+
+static void borrow_more(Reading *reading, size_t wanted, Cancel *cancel)
+{
+    Source *source = reading->leases[0].source;
+    for (size_t i = 1; i < MIN(wanted, READING_MAX_CONNECTIONS); i++) {
+        if (!source_borrow(source, BORROW_BULK | BORROW_IF_FREE, cancel, NULL, &reading->leases[i], NULL))
+            return;
+        reading->dbs[reading->count++] = reading->leases[i].db;
+    }
+}
+
+Reading *reading_begin(const Relation *relation, const Options *options, bool in_shards, Cancel *cancel,
+                       Notes *notes, GError **error)
+{
+    const DatabaseDriver *driver = relation->source->driver;
+    g_autoptr(Reading) reading = g_new0(Reading, 1);
+    if (!source_borrow(relation->source, BORROW_BULK, cancel, notes, reading->leases, error))
+        return NULL;
+    reading->dbs[reading->count++] = reading->leases[0].db;
+
+    size_t shards = 1;
+    if (in_shards && !relation->query && !options->where && !options->order && options->limit == NO_COUNT) {
+        if (!describe(reading, relation, error))
+            return NULL;
+        shards = count_shards(reading->table, options);
+        borrow_more(reading, options->shards == NO_COUNT ? MIN(shards, g_get_num_processors()) : shards,
+                    cancel);
+    }
+    /* Only what is described inside the snapshot can be relied on. */
+    if (!driver->begin_read(reading->dbs, &reading->count, &relation->table, !relation->query, options,
+                            error) ||
+        !describe(reading, relation, error) || !select_columns(reading, options->columns, error))
+        return NULL;
+    reading->selection = (Selection){.table = relation->query ? NULL : reading->table,
+                                     .query = relation->query,
+                                     .whole = reading->table->shape,
+                                     .shape = reading->shape,
+                                     .where = options->where,
+                                     .limit = options->limit};
+    if (!select_order(reading, options->order, error))
+        return NULL;
+    if (in_shards && selection_is_plain_scan(&reading->selection) &&
+        !(reading->shards = driver->plan_shards(reading->dbs[0], &reading->selection, shards, error)))
+        return NULL;
+    return g_steal_pointer(&reading);
+}

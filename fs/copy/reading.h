@@ -1,0 +1,29 @@
+/* One snapshot of a relation, open on one or more connections, and what the options select from it. */
+#pragma once
+
+#include "catalog/source.h"
+
+enum { READING_MAX_CONNECTIONS = 64 };
+
+typedef struct {
+    Lease leases[READING_MAX_CONNECTIONS];
+    Connection *dbs[READING_MAX_CONNECTIONS]; /* those that share the snapshot */
+    size_t count;
+    Table *table; /* for a query, one without a name */
+    Shape *shape;
+    SortKey *order;
+    Selection selection;
+    GArray *shards; /* NULL when it is read in one piece */
+} Reading;
+
+/* The relation and the options outlive it. With `in_shards`, it takes more connections if they are free. */
+Reading *reading_begin(const Relation *relation, const Options *options, bool in_shards, Cancel *cancel,
+                       Notes *notes, GError **error);
+
+/* Gives the connections back. The table and the shape stay. */
+void reading_end(Reading *reading);
+void reading_free(Reading *reading);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reading, reading_free)
+
+/* Every row and column of a table. */
+Selection selection_of_table(const Table *table);
