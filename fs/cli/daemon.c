@@ -1,0 +1,46 @@
+#include "cli/daemon.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/vfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static ExitCode await_child(pid_t child, int news, const char *mount_point)
+{
+    char ready;
+    int status = 0;
+    struct statfs answer;
+    if (read(news, &ready, 1) == 1)
+        return statfs(mount_point, &answer) == 0 ? EXIT_DONE : EXIT_FAILED;
+    waitpid(child, &status, 0);
+    return WIFEXITED(status) && WEXITSTATUS(status) == EXIT_USAGE ? EXIT_USAGE : EXIT_FAILED;
+}
+
+int daemon_start(const char *mount_point, GError **error)
+{
+    /* A descriptor that the caller passed down would otherwise stay open for as long as the mount. */
+    close_range(3, ~0U, 0);
+    int ends[2];
+    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    if (child < 0) {
+        error_set_errno(error, "cannot start the daemon");
+        return -1;
+    }
+    close(ends[child ? 1 : 0]);
+    if (child)
+        _exit((int)await_child(child, ends[0], mount_point));
+    setsid();
+    return ends[1];
+}
+
+void daemon_ready(int parent)
+{
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int fd = 0; fd < 3; fd++)
+        dup2(nothing, fd);
+    close(nothing);
+    if (chdir("/") < 0 || write(parent, "", 1) < 0)
+        g_warning("cannot detach: %s", g_strerror(errno));
+    close(parent);
+}

@@ -1,0 +1,33 @@
+subdir('format/ddl')
+
+# From the lowest layer up.
+engine_sources = files(
+  'core/batch.c', 'core/buffer.c', 'core/calendar.c', 'core/cancel.c', 'core/error.c', 'core/names.c',
+  'core/number_parse.c', 'core/number_print.c', 'core/option_keys.c', 'core/options.c', 'core/shape.c',
+  'core/sql_text.c', 'core/streams.c', 'core/table.c', 'core/type.c', 'core/utf8.c', 'core/value.c',
+  'format/array.c', 'format/csv_header.c', 'format/csv_reader.c', 'format/csv_record.c',
+  'format/csv_writer.c', 'format/encoding.c', 'format/format.c', 'format/json.c', 'format/jsonl_reader.c',
+  'format/jsonl_writer.c', 'format/text_input.c', 'format/zstd.c',
+  'catalog/listing.c', 'catalog/path.c', 'catalog/place.c', 'catalog/source.c',
+  'steps/conform.c', 'steps/fingerprint.c', 'steps/fit_loose.c', 'steps/fit_typed.c', 'steps/infer.c',
+  'steps/present.c', 'steps/spelling_numbers.c', 'steps/spelling_times.c',
+  'copy/batch_spool.c', 'copy/create.c', 'copy/export.c', 'copy/file_feed.c', 'copy/load.c',
+  'copy/mapping.c', 'copy/output.c', 'copy/pump.c', 'copy/reading.c', 'copy/spool.c', 'copy/table_feed.c',
+  'tree/activity.c', 'tree/definition_files.c', 'tree/export_content.c', 'tree/provider.c',
+  'tree/queries.c', 'tree/rows_intake.c', 'tree/tables.c', 'tree/tree.c',
+  'jobs/jobs_folder.c')
+
+zstd = dependency('libzstd')
+fuse = dependency('fuse3', version: '>= 3.12', include_type: 'system')
+
+engine = declare_dependency(
+  link_whole: [drivers, static_library('engine', engine_sources, ddl_sources,
+    include_directories: [contracts, layers], dependencies: [base, zstd])],
+  include_directories: [contracts, layers],
+  dependencies: base)
+
+cli_sources = files(
+  'mount/attributes.c', 'mount/draft.c', 'mount/files.c', 'mount/ledger.c', 'mount/locks.c',
+  'mount/names.c', 'mount/nodes.c', 'mount/process.c', 'mount/ranges.c', 'mount/request.c',
+  'mount/scratch.c', 'mount/session.c', 'mount/unmount.c', 'mount/upload.c',
+  'cli/daemon.c', 'cli/main.c', 'cli/mount_command.c', 'cli/sources.c')

@@ -1,0 +1,208 @@
+/* Requests about names: looking them up, listing, making, removing and renaming them. */
+#include <stdio.h>
+
+#include "mount/state.h"
+
+/* A table that is being written has its name before it exists, so that its writer can find it. */
+static bool find_upload(Mount *mount, const char *path, Entry *entry)
+{
+    HOLD(&mount->lock);
+    for (guint i = 0; i < mount->open_nodes->len; i++) {
+        const Node *node = mount->open_nodes->pdata[i];
+        if (node->writing && strcmp(node->path, path) == 0) {
+            *entry = node->entry;
+            entry->identity = g_strdup(entry->identity);
+            return true;
+        }
+    }
+    return false;
+}
+
+static Node *find_node(Request *request, const char *text, GError **error)
+{
+    Mount *mount = request->mount;
+    Node *scratch = node_find_scratch(mount, text);
+    if (scratch)
+        return scratch;
+    Entry entry;
+    g_autoptr(Path) path = path_parse(text, error);
+    if (!path)
+        return NULL;
+    if (!tree_stat(mount->tree, path, &request->caller, &entry, error) &&
+        (error_code(*error) != ENOENT || !find_upload(mount, text, &entry)))
+        return NULL;
+    return node_for_entry(mount, text, &entry);
+}
+
+static void reply_with_node(Request *request, const char *path)
+{
+    Mount *mount = request->mount;
+    g_autoptr(GError) error = NULL;
+    Node *node = find_node(request, path, &error);
+    if (!node) {
+        if (error_code(error) != ENOENT)
+            request_report(request, path, error);
+        request_reply_error(request, error);
+        return;
+    }
+    struct fuse_entry_param entry = node_introduce(request, node);
+    if (fuse_reply_entry(request->fuse, &entry) != 0)
+        node_unref(mount, node, 1);
+}
+
+void on_lookup(fuse_req_t fuse, fuse_ino_t parent, const char *name)
+{
+    Request request;
+    request_init(&request, fuse);
+    g_autofree char *path = node_child_path(request.mount, parent, name);
+    reply_with_node(&request, path);
+}
+
+void on_forget(fuse_req_t fuse, fuse_ino_t id, uint64_t count)
+{
+    Mount *mount = fuse_req_userdata(fuse);
+    node_unref(mount, node_of(mount, id), count);
+    fuse_reply_none(fuse);
+}
+
+static void list_scratches(Mount *mount, const char *folder, GArray *listed)
+{
+    HOLD(&mount->lock);
+    GHashTableIter scratches;
+    g_hash_table_iter_init(&scratches, mount->scratches);
+    for (void *path; g_hash_table_iter_next(&scratches, &path, NULL);)
+        if (g_str_has_prefix(path, folder) && name_in(path) == (char *)path + strlen(folder) + 1)
+            listed_add(listed, g_strdup(name_in(path)), false);
+}
+
+void on_opendir(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *file)
+{
+    Request request;
+    request_init(&request, fuse);
+    Mount *mount = request.mount;
+    Node *node = node_of(mount, id);
+    Handle *handle = handle_new(mount, node);
+    file->fh = (uintptr_t)handle;
+    if (fuse_reply_open(fuse, file) != 0)
+        handle_free(mount, handle);
+}
+
+static GArray *list_folder(Request *request, const Node *node, GError **error)
+{
+    g_autoptr(Path) path = path_parse(node->path, error);
+    GArray *listed = path ? tree_list(request->mount->tree, path, &request->caller, error) : NULL;
+    if (!listed)
+        return NULL;
+    list_scratches(request->mount, node->path, listed);
+    listed_add(listed, g_strdup("."), true);
+    listed_add(listed, g_strdup(".."), true);
+    return listed;
+}
+
+static bool fill_entries(Request *request, Handle *handle, size_t first, char *entries, size_t *size,
+                         GError **error)
+{
+    HOLD(&handle->lock);
+    if (first == 0 || !handle->listed) {
+        g_clear_pointer(&handle->listed, g_array_unref);
+        if (!(handle->listed = list_folder(request, handle->node, error)))
+            return false;
+    }
+    size_t used = 0;
+    for (size_t i = first; i < handle->listed->len; i++) {
+        const Listed *item = &g_array_index(handle->listed, Listed, i);
+        /* The inode number is the one that stands for "unknown". */
+        struct stat about = {.st_ino = UINT32_MAX, .st_mode = item->is_folder ? S_IFDIR : S_IFREG};
+        size_t length =
+            fuse_add_direntry(request->fuse, entries + used, *size - used, item->name, &about, (off_t)i + 1);
+        if (length > *size - used)
+            break;
+        used += length;
+    }
+    *size = used;
+    return true;
+}
+
+void on_readdir(fuse_req_t fuse, fuse_ino_t id, size_t size, off_t offset, struct fuse_file_info *file)
+{
+    Request request;
+    request_init(&request, fuse);
+    const Node *node = node_of(request.mount, id);
+    g_autofree char *entries = g_malloc(size);
+    g_autoptr(GError) error = NULL;
+    if (fill_entries(&request, handle_of(file), (size_t)offset, entries, &size, &error))
+        fuse_reply_buf(fuse, entries, size);
+    else
+        request_fail(&request, node->path, error);
+}
+
+void on_mkdir(fuse_req_t fuse, fuse_ino_t parent, const char *name, G_GNUC_UNUSED mode_t mode)
+{
+    Request request;
+    request_init(&request, fuse);
+    g_autofree char *text = node_child_path(request.mount, parent, name);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Path) path = path_parse(text, &error);
+    if (path && tree_make_folder(request.mount->tree, path, &request.caller, &error))
+        reply_with_node(&request, text);
+    else
+        request_fail(&request, text, error);
+}
+
+void on_remove(fuse_req_t fuse, fuse_ino_t parent, const char *name)
+{
+    Request request;
+    request_init(&request, fuse);
+    Mount *mount = request.mount;
+    g_autofree char *text = node_child_path(mount, parent, name);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Path) path = path_parse(text, &error);
+    Node *scratch = node_find_scratch(mount, text);
+    if (scratch) {
+        scratch_move(mount, scratch, NULL);
+        node_unref(mount, scratch, 1);
+    }
+    if (scratch || (path && tree_remove(mount->tree, path, &request.caller, &error)))
+        fuse_reply_err(fuse, 0);
+    else
+        request_fail(&request, text, error);
+}
+
+static bool rename_scratch(Request *request, Node *scratch, const char *target, GError **error)
+{
+    bool stays_scratch;
+    g_autoptr(Path) path = path_parse(target, error);
+    if (!path || !tree_classify(request->mount->tree, path, &request->caller, &stays_scratch, error) ||
+        (!stays_scratch && !scratch_deliver(request, scratch, target, error)))
+        return false;
+    scratch_move(request->mount, scratch, stays_scratch ? target : NULL);
+    return true;
+}
+
+void on_rename(fuse_req_t fuse, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
+               const char *new_name, unsigned flags)
+{
+    Request request;
+    request_init(&request, fuse);
+    Mount *mount = request.mount;
+    /* The kernel has already looked for what RENAME_NOREPLACE would refuse to replace. */
+    if (flags & ~(unsigned)RENAME_NOREPLACE) {
+        fuse_reply_err(fuse, EINVAL);
+        return;
+    }
+    g_autofree char *from = node_child_path(mount, parent, name);
+    g_autofree char *to = node_child_path(mount, new_parent, new_name);
+    g_autoptr(GError) error = NULL;
+    Node *scratch = node_find_scratch(mount, from);
+    if (!scratch)
+        error_set(&error, EPERM, "tables are never renamed or removed as files; to copy one, use cp");
+    if (scratch && rename_scratch(&request, scratch, to, &error)) {
+        fuse_reply_err(fuse, 0);
+    } else {
+        request_report(&request, scratch ? to : from, error);
+        /* To mv, EINVAL would mean that a folder was being moved into itself. */
+        fuse_reply_err(fuse, error_code(error) == EINVAL ? EIO : error_code(error));
+    }
+    if (scratch)
+        node_unref(mount, scratch, 1);
+}

@@ -1,0 +1,167 @@
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "mount/control.h"
+#include "mount/mount.h"
+#include "mount/state.h"
+
+enum { MAX_THREADS = 4096, MAX_IDLE_THREADS = 8, MAX_BACKGROUND = 1024 };
+
+static void on_init(G_GNUC_UNUSED void *mount, struct fuse_conn_info *connection)
+{
+    /* These would make the kernel ask for the size before a read, which would then wait for the whole export.
+     */
+    connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ASYNC_DIO);
+    /* Readahead counts against this, and that of a stalled source must not queue up the others'. */
+    connection->max_background = connection->congestion_threshold = MAX_BACKGROUND;
+}
+
+static void on_ioctl(fuse_req_t fuse, fuse_ino_t id, unsigned command, G_GNUC_UNUSED void *argument,
+                     G_GNUC_UNUSED struct fuse_file_info *file, G_GNUC_UNUSED unsigned flags,
+                     G_GNUC_UNUSED const void *input, G_GNUC_UNUSED size_t input_size,
+                     G_GNUC_UNUSED size_t output_size)
+{
+    Request request;
+    request_init(&request, fuse);
+    int32_t self = getpid();
+    if (id != FUSE_ROOT_ID || command != CONTROL_STOP) {
+        fuse_reply_err(fuse, ENOTTY);
+    } else if (!request.caller.is_owner) {
+        fuse_reply_err(fuse, EPERM);
+    } else {
+        fuse_reply_ioctl(fuse, 0, &self, sizeof self);
+        kill(self, SIGTERM);
+    }
+}
+
+static const struct fuse_lowlevel_ops OPERATIONS = {
+    .init = on_init,
+    .lookup = on_lookup,
+    .forget = on_forget,
+    .getattr = on_getattr,
+    .setattr = on_setattr,
+    .access = on_access,
+    .statfs = on_statfs,
+    .opendir = on_opendir,
+    .readdir = on_readdir,
+    .releasedir = on_release,
+    .mkdir = on_mkdir,
+    .unlink = on_remove,
+    .rmdir = on_remove,
+    .rename = on_rename,
+    .create = on_create,
+    .open = on_open,
+    .read = on_read,
+    .write = on_write,
+    .copy_file_range = on_copy_file_range,
+    .flush = on_flush,
+    .release = on_release,
+    .flock = on_flock,
+    .getlk = on_getlk,
+    .setlk = on_setlk,
+    .ioctl = on_ioctl,
+};
+
+static void gather_options(Mount *mount, char **given, struct fuse_args *arguments)
+{
+    fuse_opt_add_arg(arguments, "spoolfs");
+    fuse_opt_add_arg(arguments, "-ofsname=spoolfs,subtype=spoolfs,auto_unmount");
+    for (; given && *given; given++) {
+        g_auto(GStrv) options = g_strsplit(*given, ",", -1);
+        for (char **option = options; *option; option++) {
+            g_autofree char *argument = g_strconcat("-o", *option, NULL);
+            if (g_str_has_prefix(*option, "umask="))
+                mount->umask = (mode_t)g_ascii_strtoull(*option + strlen("umask="), NULL, 8) & 0777;
+            else
+                fuse_opt_add_arg(arguments, argument);
+            if (strcmp(*option, "allow_other") == 0)
+                fuse_opt_add_arg(arguments, "-odefault_permissions");
+        }
+    }
+}
+
+/* libfuse and fusermount3 explain failures on standard error. fusermount3 also stays behind, to unmount after
+ * a crash, and must not keep open a pipe that the caller of `spoolfs mount` is reading to its end. */
+static bool start_session(Mount *mount, const MountSettings *settings, GError **error)
+{
+    int saved[3];
+    int said = memfd_create("messages", MFD_CLOEXEC);
+    for (int fd = 0; fd < 3; fd++) {
+        saved[fd] = fcntl(fd, F_DUPFD_CLOEXEC, 3);
+        dup2(said, fd);
+    }
+    struct fuse_args arguments = FUSE_ARGS_INIT(0, NULL);
+    gather_options(mount, settings->fuse_options, &arguments);
+    mount->session = fuse_session_new(&arguments, &OPERATIONS, sizeof OPERATIONS, mount);
+    fuse_opt_free_args(&arguments);
+    bool mounted = mount->session && fuse_set_signal_handlers(mount->session) == 0 &&
+                   fuse_session_mount(mount->session, settings->mount_point) == 0;
+    for (int fd = 0; fd < 3; fd++) {
+        dup2(saved[fd], fd);
+        close(saved[fd]);
+    }
+    char message[512];
+    ssize_t length = pread(said, message, sizeof message - 1, 0);
+    message[MAX(length, 0)] = '\0';
+    close(said);
+    if (!mount->session)
+        return fail(error, ERROR_DATA, "bad -o option: %s", g_strstrip(message));
+    return mounted ||
+           fail(error, EIO,
+                "cannot mount on %s: %s; this needs the fuse3 package, access to /dev/fuse, and a folder "
+                "that you may write to",
+                settings->mount_point, g_strstrip(message));
+}
+
+/* The session's end must cancel what its threads are waiting for, since it then waits for them. */
+static struct fuse_session *serving;
+
+static const char *probe_session(G_GNUC_UNUSED Cancel *cancel)
+{
+    return fuse_session_exited(serving) ? "the mount is stopping" : NULL;
+}
+
+static bool serve(Mount *mount, const MountSettings *settings, GError **error)
+{
+    struct statx root;
+    if (statx(AT_FDCWD, settings->mount_point, AT_STATX_DONT_SYNC, 0, &root) < 0)
+        return fail_errno(error, "cannot look at %s", settings->mount_point);
+    mount->device = makedev(root.stx_dev_major, root.stx_dev_minor);
+    serving = mount->session;
+    mount->tree->stopping.probe = probe_session;
+    settings->on_mounted(settings->context);
+
+    struct fuse_loop_config *loop = fuse_loop_cfg_create();
+    fuse_loop_cfg_set_max_threads(loop, MAX_THREADS);
+    fuse_loop_cfg_set_idle_threads(loop, MAX_IDLE_THREADS);
+    int result = fuse_session_loop_mt(mount->session, loop);
+    fuse_loop_cfg_destroy(loop);
+    cancel_request(&mount->tree->stopping, "the mount is stopping");
+    return result >= 0 || fail(error, -result, "FUSE failed: %s", g_strerror(-result));
+}
+
+bool mount_serve(Tree *tree, const MountSettings *settings, GError **error)
+{
+    Mount mount = {tree,
+                   ledger_new(),
+                   .owner = getuid(),
+                   .group = getgid(),
+                   .umask = 022,
+                   .quiet = settings->quiet,
+                   .started = time(NULL)};
+    nodes_init(&mount);
+    bool mounted = start_session(&mount, settings, error);
+    bool served = mounted && serve(&mount, settings, error);
+    if (mounted)
+        fuse_session_unmount(mount.session);
+    nodes_clear(&mount);
+    if (mount.session) {
+        fuse_remove_signal_handlers(mount.session);
+        fuse_session_destroy(mount.session);
+    }
+    ledger_free(mount.ledger);
+    return served;
+}

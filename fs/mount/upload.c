@@ -1,0 +1,339 @@
+/* Decides when a file that is open for writing is complete, and whether its writers meant it.
+ *
+ * FLUSH comes at every close, and RELEASE only after close has returned. So the load happens in the FLUSH
+ * after which no process has the file open for writing, unless a writer is seen to have failed. */
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "mount/state.h"
+
+#define SAFE_WAY "write to a name that starts with a dot, and rename that onto the table"
+
+enum { MAX_WRITERS = 16 };
+
+struct Upload {
+    Intake *intake;
+    Draft *draft;
+    char *copy_of; /* the path of a file that stands in for the bytes */
+    Process opener;
+    pid_t writers[MAX_WRITERS]; /* the opener, and then the latest others */
+    size_t writer_count;
+    pid_t last_thread;
+    bool last_reports_close;
+    bool appending;
+    bool truncated; /* its length was set, so what is written is the whole file */
+    bool written;
+    bool ended;
+    GError *failure; /* once there is one, nothing is loaded */
+};
+
+static bool recall_failure(const Upload *upload, GError **error)
+{
+    if (upload->failure)
+        g_propagate_error(error, g_error_copy(upload->failure));
+    return !upload->failure;
+}
+
+/* Takes the cause. The first is the one that counts. */
+static void abort_upload(const Request *request, Node *node, GError *cause)
+{
+    Upload *upload = node->upload;
+    if (upload->failure || upload->ended) {
+        g_error_free(cause);
+        return;
+    }
+    if (error_code(cause) == ERROR_CANCELLED)
+        cause->code = EIO;
+    upload->failure = cause;
+    request_report(request, node->path, cause);
+}
+
+static bool check_visible(const Process *process, GError **error)
+{
+    if (process->inspectable || (process->id && (process->habits & PROGRAM_CLOSES_WHEN_DONE)))
+        return true;
+    return fail(
+        error, EACCES,
+        "the mount cannot inspect the writing process, so it could not tell a crash from success; " SAFE_WAY);
+}
+
+static Upload *upload_new(Request *request, const Node *node, int flags, bool is_new, GError **error)
+{
+    Tree *tree = request->mount->tree;
+    Process opener = process_of(request->thread);
+    bool appending = (flags & O_APPEND) && !(flags & O_TRUNC);
+    g_autoptr(Path) path = path_parse(node->path, error);
+    Intake *intake = path ? tree_create(tree, path, &request->caller, appending, error) : NULL;
+    if (!intake)
+        return NULL;
+    Draft *draft =
+        check_visible(&opener, error) ? draft_new(intake, &tree->spools, &tree->stopping, error) : NULL;
+    if (!draft) {
+        intake->free(intake);
+        return NULL;
+    }
+    Upload *upload = g_new(Upload, 1);
+    *upload = (Upload){intake, draft, NULL, opener, {opener.id}, 1, .appending = appending};
+    upload->truncated = !appending && (is_new || (flags & O_TRUNC)) && !(opener.habits & PROGRAM_SETS_LENGTH);
+    return upload;
+}
+
+bool upload_open(Request *request, Node *node, int flags, bool is_new, GError **error)
+{
+    /* Opened again, as /dev/stdout. */
+    if (node->upload)
+        return !(flags & O_TRUNC) || node->upload->appending || upload_truncate(request, node, 0, error);
+    node->upload = upload_new(request, node, flags, is_new, error);
+    if (!node->upload) {
+        request_report(request, node->path, *error);
+        return false;
+    }
+    HOLD(&request->mount->lock);
+    node->writing = true;
+    return true;
+}
+
+static bool has_written(const Upload *upload, pid_t process)
+{
+    for (size_t i = 0; i < upload->writer_count; i++)
+        if (upload->writers[i] == process)
+            return true;
+    return false;
+}
+
+static bool admit_writer(const Request *request, Upload *upload, GError **error)
+{
+    if (upload->copy_of)
+        return fail(error, EIO, "cp wrote more after it had copied a table; use cat instead");
+    if (request->thread == upload->last_thread && request->thread)
+        return true;
+    Process writer = process_of(request->thread);
+    if (!check_visible(&writer, error))
+        return false;
+    upload->last_thread = request->thread;
+    upload->last_reports_close = (writer.habits & PROGRAM_REPORTS_CLOSE) && writer.id == upload->opener.id;
+    if (has_written(upload, writer.id))
+        return true;
+    if (upload->writer_count == MAX_WRITERS)
+        memmove(upload->writers + 1, upload->writers + 2, (--upload->writer_count - 1) * sizeof(pid_t));
+    upload->writers[upload->writer_count++] = writer.id;
+    return true;
+}
+
+static bool check_unfinished(const Request *request, Node *node, GError **error)
+{
+    if (!recall_failure(node->upload, error))
+        return false;
+    if (!node->upload->ended)
+        return true;
+    error_set(error, EIO, "more was written after what seemed the last close, and is not loaded; " SAFE_WAY);
+    request_report(request, node->path, *error);
+    return false;
+}
+
+bool upload_write(Request *request, Node *node, uint64_t offset, bool appending, const char *bytes,
+                  size_t size, GError **error)
+{
+    Upload *upload = node->upload;
+    GError *cause = NULL;
+    if (!check_unfinished(request, node, error))
+        return false;
+    /* An appender's offsets start from whatever size it was told. */
+    if (appending || upload->appending)
+        offset = draft_spool(upload->draft)->length;
+    upload->written = true;
+    /* A writer that will hear of a fault from close need not wait to hear of it from write. */
+    if (!admit_writer(request, upload, &cause) ||
+        !draft_write(upload->draft, offset, bytes, size, !upload->last_reports_close, &request->cancel,
+                     &cause))
+        abort_upload(request, node, cause);
+    return recall_failure(upload, error);
+}
+
+bool upload_truncate(Request *request, Node *node, uint64_t length, GError **error)
+{
+    Upload *upload = node->upload;
+    GError *cause = NULL;
+    if (!check_unfinished(request, node, error))
+        return false;
+    if (upload->appending)
+        error_set(&cause, EPERM,
+                  "a file that is open for appending cannot be truncated; open it anew to replace it");
+    if (cause || !admit_writer(request, upload, &cause) || !draft_truncate(upload->draft, length, &cause))
+        abort_upload(request, node, cause);
+    upload->truncated = true;
+    return recall_failure(upload, error);
+}
+
+bool upload_take_copy(Request *request, Node *node, const char *origin)
+{
+    Upload *upload = node->upload;
+    Process copier = process_of(request->thread);
+    g_autoptr(Path) path = path_parse(origin, NULL);
+    /* If cp did not open the file itself, others may write to it too. */
+    if (!(copier.habits & PROGRAM_COPIES_WHOLE) || !process_same(&copier, &upload->opener) ||
+        upload->written || strcmp(copier.name, upload->opener.name) != 0 || !upload->truncated ||
+        !upload->intake->takes_copy || !upload->intake->takes_copy(upload->intake, path, &request->cancel))
+        return false;
+    upload->copy_of = g_strdup(origin);
+    upload->written = true;
+    return true;
+}
+
+bool upload_has_copy(const Upload *upload)
+{
+    return upload->copy_of != NULL;
+}
+
+const Spool *upload_own_bytes(const Upload *upload)
+{
+    return upload->draft && !upload->appending && (upload->truncated || upload->written)
+               ? draft_spool(upload->draft)
+               : NULL;
+}
+
+/* What a process's exit, with the file still open, says about the file. */
+static GError *judge_exit(const Upload *upload, const Process *process, bool is_last)
+{
+    bool involved = is_last || has_written(upload, process->id);
+    GError *cause = NULL;
+    int status = process->status;
+    if (!process->exiting)
+        return NULL;
+    /* A bystander's SIGPIPE is how `yes | head` ends. */
+    if (WIFSIGNALED(status) && (involved || WTERMSIG(status) != SIGPIPE))
+        error_set(&cause, EIO, "%s was killed by signal %d with the file open", process->name,
+                  WTERMSIG(status));
+    else if (involved && status)
+        error_set(&cause, EIO, "%s exited with status %d and the file open", process->name,
+                  WEXITSTATUS(status));
+    else if (involved && (process->habits & PROGRAM_CLOSES_WHEN_DONE))
+        error_set(&cause, EIO, "%s lost its client with the file open", process->name);
+    error_append(&cause, "; nothing was loaded");
+    return cause;
+}
+
+static void judge_process(const Request *request, Node *node, const Process *process, bool is_last)
+{
+    GError *cause = judge_exit(node->upload, process, is_last);
+    if (cause)
+        abort_upload(request, node, cause);
+}
+
+/* A writer that died at the same moment has let go of the file, but its own FLUSH may be yet to come. */
+static void judge_unheard_writers(const Request *request, Node *node)
+{
+    for (size_t i = 0; i < node->upload->writer_count; i++) {
+        Process writer = process_of(node->upload->writers[i]);
+        if (WIFSIGNALED(writer.status))
+            judge_process(request, node, &writer, false);
+    }
+}
+
+bool deliver(Request *request, const Process *writer, const char *text, Intake *intake, const Spool *spool,
+             const char *origin, GError **error)
+{
+    Mount *mount = request->mount;
+    g_autoptr(Path) path = path_parse(text, NULL);
+    g_autoptr(Sighting) seen = NULL;
+    Entry entry;
+    if (ledger_knows(mount->ledger, writer) && tree_stat(mount->tree, path, &request->caller, &entry, NULL)) {
+        seen = ledger_last_seen(mount->ledger, writer, entry.identity);
+        g_free(entry.identity);
+    }
+    g_autofree char *found =
+        spool ? ledger_find_origin(mount->ledger, writer, spool->length, name_in(text)) : NULL;
+    g_autoptr(Path) source = origin || found ? path_parse(origin ? origin : found, NULL) : NULL;
+    g_autoptr(Notes) notes = notes_new();
+    if (!intake->commit(intake, &(Delivery){spool, source, seen, &request->cancel, notes}, error))
+        return false;
+    for (guint i = 0; i < notes->len; i++)
+        request_tell(request, text, notes->pdata[i]);
+    return true;
+}
+
+static bool load(Request *request, Node *node, const Process *closer, GError **error)
+{
+    Upload *upload = node->upload;
+    /* Without this, an rsync --inplace that was cut off would load what it had. */
+    if (!upload->truncated && !upload->appending)
+        return fail(
+            error, ERROR_DATA,
+            "the file was written to but never truncated, so it may be only a part; nothing was loaded; "
+            "write the whole file anew, or append with >>");
+    bool opener_lives = process_of(upload->opener.id).born == upload->opener.born;
+    return draft_seal(upload->draft, error) &&
+           deliver(request, opener_lives ? &upload->opener : closer, node->path, upload->intake,
+                   upload->copy_of ? NULL : draft_spool(upload->draft), upload->copy_of, error);
+}
+
+bool upload_close(Request *request, Node *node, GError **error)
+{
+    Upload *upload = node->upload;
+    Mount *mount = request->mount;
+    if (upload->ended)
+        return recall_failure(upload, error);
+    Process closer = process_of(request->thread);
+    judge_process(request, node, &closer, false);
+    OpenFile file = {mount->device, node_id(mount, node), name_in(node->path)};
+    /* A failure is not a bystander's to hear of: a shell would take it for its own. */
+    if ((!upload->written && !upload->truncated) ||
+        anyone_writes_to(&file, upload->writers, upload->writer_count))
+        return !has_written(upload, closer.id) || recall_failure(upload, error);
+    judge_process(request, node, &closer, true);
+    judge_unheard_writers(request, node);
+    GError *cause = NULL;
+    if (!upload->failure && !load(request, node, &closer, &cause))
+        abort_upload(request, node, cause);
+    upload->ended = true;
+    g_clear_pointer(&upload->draft, draft_free);
+    HOLD(&mount->lock);
+    node->writing = false;
+    return recall_failure(upload, error);
+}
+
+void upload_release(Mount *mount, Node *node)
+{
+    Upload *upload = g_steal_pointer(&node->upload);
+    if (!upload)
+        return;
+    if (upload->written && !upload->ended && !upload->failure) {
+        g_autoptr(GError) error = NULL;
+        error_set(&error, EIO, "the file's last close was never seen, so nothing was loaded");
+        activity_fail(mount->tree->activity, node->path + 1, error);
+    }
+    draft_free(upload->draft);
+    upload->intake->free(upload->intake);
+    g_clear_error(&upload->failure);
+    g_free(upload->copy_of);
+    g_free(upload);
+}
+
+void uploads_abort_for_reader(const Request *request, const char *unread)
+{
+    Mount *mount = request->mount;
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+    {
+        HOLD(&mount->lock);
+        for (guint i = 0; i < mount->open_nodes->len; i++) {
+            Node *node = mount->open_nodes->pdata[i];
+            node->references += node->writing;
+            if (node->writing)
+                g_ptr_array_add(nodes, node);
+        }
+    }
+    for (guint i = 0; i < nodes->len; i++) {
+        Node *node = nodes->pdata[i];
+        if (process_writes_to(request->thread,
+                              &(OpenFile){mount->device, node_id(mount, node), name_in(node->path)})) {
+            HOLD(&node->lock);
+            /* It is only logged, so that the last error stays the one that says why the read failed. */
+            if (node->upload && !node->upload->failure && !node->upload->ended) {
+                error_set(&node->upload->failure, EIO, "its writer could not read %s; nothing was loaded",
+                          unread + 1);
+                activity_log(mount->tree->activity, node->path + 1, "%s", node->upload->failure->message);
+            }
+        }
+        node_unref(mount, node, 1);
+    }
+}

@@ -1,0 +1,73 @@
+#include "copy/export.h"
+#include "tree/tables.h"
+
+typedef struct {
+    Content content;
+    Tree *tree;
+    char *subject;
+    Place *place;
+    Sighting *sighting;
+    bool fingerprints;
+    pthread_mutex_t lock; /* guards the start of the export */
+    Export *export;
+} ExportContent;
+
+static void record_end(void *context, const ExportResult *result)
+{
+    ExportContent *self = context;
+    activity_log_notes(self->tree->activity, self->subject, result->notes);
+    if (result->error && error_code(result->error) != ERROR_CANCELLED)
+        activity_fail(self->tree->activity, self->subject, result->error);
+    if (result->error)
+        return;
+    self->sighting->size = result->size;
+    self->sighting->fingerprint = result->fingerprint;
+    self->sighting->has_fingerprint = self->fingerprints;
+    self->sighting->complete = true;
+}
+
+static Output *start(Content *content)
+{
+    ExportContent *self = (ExportContent *)content;
+    const Place *place = self->place;
+    HOLD(&self->lock);
+    if (!self->export)
+        self->export =
+            export_start(&(ExportRequest){&place->relation, place->options, place->type, &self->tree->spools,
+                                          &self->tree->stopping, self->fingerprints, record_end, self});
+    return export_output(self->export);
+}
+
+static ssize_t read_export(Content *content, uint64_t offset, char *to, size_t length, Cancel *cancel,
+                           GError **error)
+{
+    return output_read(start(content), offset, to, length, cancel, error);
+}
+
+static bool measure_export(Content *content, uint64_t *size, Cancel *cancel, GError **error)
+{
+    return output_size(start(content), size, cancel, error);
+}
+
+static void free_export(Content *content)
+{
+    ExportContent *self = (ExportContent *)content;
+    export_free(self->export);
+    place_free(self->place);
+    sighting_unref(self->sighting);
+    g_free(self->subject);
+    g_free(self);
+}
+
+Content *export_content_new(Tree *tree, const Path *path, Place *place, Sighting *sighting)
+{
+    ExportContent *self = g_new(ExportContent, 1);
+    *self = (ExportContent){{read_export, measure_export, free_export},
+                            tree,
+                            g_strdup(path->text),
+                            place,
+                            sighting_ref(sighting),
+                            sighting->wants_fingerprint && !options_partial_key(place->options),
+                            PTHREAD_MUTEX_INITIALIZER};
+    return &self->content;
+}

@@ -1,0 +1,209 @@
+/* SOURCE/.queries: each NAME.sql is kept as a file in the state folder, and has its result beside it. */
+#include <glib/gstdio.h>
+
+#include "format/text_input.h"
+#include "tree/tables.h"
+
+#define FOLDER ".queries"
+#define EXTENSION ".sql"
+
+enum { MAX_QUERY_BYTES = 1 << 20, RESULT_ESTIMATE = 4096 };
+
+typedef struct {
+    Provider provider;
+    Tree *tree;
+} Queries;
+
+bool path_is_in_queries(const Path *path)
+{
+    return path->count >= 2 && strcmp(path->parts[1], FOLDER) == 0;
+}
+
+static bool claims(Provider *provider, const Path *path)
+{
+    return path_is_in_queries(path) && sources_find(((Queries *)provider)->tree->sources, path);
+}
+
+static char *stored_folder(const Tree *tree, const Path *path)
+{
+    return g_build_filename(tree->state_folder, "queries", path->parts[0], NULL);
+}
+
+static bool names_query(const char *name)
+{
+    return *name != '.' && g_str_has_suffix(name, EXTENSION);
+}
+
+/* The stored file behind NAME.sql or one of its results; or NULL. */
+static char *stored_file(const Tree *tree, const Path *path, FileType *type)
+{
+    const char *name = path_last(path);
+    size_t stem = strlen(name) - (names_query(name) ? strlen(EXTENSION) : 0);
+    if (path->count != 3 || *name == '.' || (!names_query(name) && !file_type_of(name, type, &stem)))
+        return NULL;
+    g_autofree char *folder = stored_folder(tree, path);
+    return g_strdup_printf("%s/%.*s" EXTENSION, folder, (int)stem, name);
+}
+
+static char *read_query(const Tree *tree, const Path *path, FileType *type, GError **error)
+{
+    g_autofree char *file = stored_file(tree, path, type);
+    char *text;
+    return file && g_file_get_contents(file, &text, NULL, NULL)
+               ? text
+               : fail_null(error, ENOENT, "there is no such query");
+}
+
+Place *query_resolve(Tree *tree, const Path *path, GError **error)
+{
+    FileType type = {0};
+    Source *source = sources_find(tree->sources, path);
+    char *query = read_query(tree, path, &type, error);
+    if (!query)
+        return NULL;
+    Place *place = g_new(Place, 1);
+    *place = (Place){PLACE_ROWS,     {source, .query = query},
+                     .exists = true, .table_kind = TABLE_VIEW,
+                     .type = type,   .options = source_options_at(source, path)};
+    return place;
+}
+
+static bool stat_query(Provider *provider, const Path *path, const Caller *caller, Entry *entry,
+                       GError **error)
+{
+    *entry = (Entry){ENTRY_FOLDER, .writable = true, .private = true};
+    if (path->count == 2)
+        return true;
+    FileType type;
+    g_autofree char *query = caller_check_owner(caller, FOLDER, error)
+                                 ? read_query(((Queries *)provider)->tree, path, &type, error)
+                                 : NULL;
+    if (!query)
+        return false;
+    entry->writable = names_query(path_last(path));
+    entry->kind = entry->writable ? ENTRY_STORED : ENTRY_GENERATED;
+    entry->size = entry->writable ? strlen(query) : RESULT_ESTIMATE;
+    return true;
+}
+
+static bool list_queries(Provider *provider, const Path *path, const Caller *caller, GArray *listed,
+                         GError **error)
+{
+    const Tree *tree = ((Queries *)provider)->tree;
+    const Source *source = sources_find(tree->sources, path);
+    if (source && path->count == 1 && caller->is_owner)
+        listed_add(listed, g_strdup(FOLDER), true);
+    if (!claims(provider, path))
+        return true;
+    if (!caller_check_owner(caller, FOLDER, error))
+        return false;
+    g_autoptr(Options) options = source_options_at(source, path);
+    g_autofree char *folder = stored_folder(tree, path);
+    g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
+    for (const char *name; files && (name = g_dir_read_name(files));) {
+        if (!names_query(name))
+            continue;
+        listed_add(listed, g_strdup(name), false);
+        listed_add(listed,
+                   g_strdup_printf("%.*s.%s", (int)(strlen(name) - strlen(EXTENSION)), name, options->format),
+                   false);
+    }
+    return true;
+}
+
+static Content *open_query(Provider *provider, const Path *path, const Caller *caller, Sighting *sighting,
+                           GError **error)
+{
+    Tree *tree = ((Queries *)provider)->tree;
+    g_autoptr(Place) place =
+        caller_check_owner(caller, FOLDER, error) ? query_resolve(tree, path, error) : NULL;
+    if (!place)
+        return NULL;
+    if (names_query(path_last(path)))
+        return text_content_new(g_steal_pointer(&place->relation.query));
+    return export_content_new(tree, path, g_steal_pointer(&place), sighting);
+}
+
+static bool classify(G_GNUC_UNUSED Provider *provider, const Path *path, bool *is_scratch, GError **error)
+{
+    *is_scratch = !names_query(path_last(path));
+    return !*is_scratch || file_name_check_loadable(path_last(path), NULL) ||
+           fail(error, EACCES, "a query's result is read-only; write the query as NAME.sql");
+}
+
+typedef struct {
+    Intake intake;
+    Source *source;
+    char *file;
+    char *before; /* what an append adds to; or NULL */
+} QueryIntake;
+
+static bool check_query(Source *source, const char *query, Cancel *cancel, GError **error)
+{
+    g_auto(Lease) lease = {0};
+    size_t count = 1;
+    if (!source_borrow(source, BORROW_BULK, cancel, NULL, &lease, error) ||
+        !source->driver->begin_read(&lease.db, &count, NULL, 0, source->options, error))
+        return false;
+    g_autoptr(Shape) shape = source->driver->describe_query(lease.db, query, error);
+    return shape != NULL;
+}
+
+static bool save_query(Intake *intake, const Delivery *delivery, GError **error)
+{
+    const QueryIntake *self = (QueryIntake *)intake;
+    g_autofree char *added = spool_read_text(delivery->spool, MAX_QUERY_BYTES, error);
+    if (!added)
+        return false;
+    const char *text = added + (g_str_has_prefix(added, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
+    g_autofree char *query = g_strconcat(self->before ? self->before : "", text, NULL);
+    g_autofree char *folder = g_path_get_dirname(self->file);
+    if (!check_query(self->source, query, delivery->cancel, error))
+        return false;
+    if (g_mkdir_with_parents(folder, 0700) < 0)
+        return fail_errno(error, "cannot make the folder %s", folder);
+    return g_file_set_contents_full(self->file, query, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
+}
+
+static void free_intake(Intake *intake)
+{
+    QueryIntake *self = (QueryIntake *)intake;
+    g_free(self->file);
+    g_free(self->before);
+    g_free(self);
+}
+
+static Intake *create_query(Provider *provider, const Path *path, const Caller *caller, bool appending,
+                            GError **error)
+{
+    Tree *tree = ((Queries *)provider)->tree;
+    bool is_scratch;
+    FileType type;
+    if (!caller_check_owner(caller, FOLDER, error) || !classify(provider, path, &is_scratch, error))
+        return NULL;
+    QueryIntake *self = g_new(QueryIntake, 1);
+    *self = (QueryIntake){{.commit = save_query, .free = free_intake},
+                          sources_find(tree->sources, path),
+                          stored_file(tree, path, &type),
+                          appending ? read_query(tree, path, &type, NULL) : NULL};
+    return &self->intake;
+}
+
+static bool remove_query(Provider *provider, const Path *path, const Caller *caller, GError **error)
+{
+    FileType type;
+    if (!caller_check_owner(caller, FOLDER, error))
+        return false;
+    if (!names_query(path_last(path)))
+        return fail(error, EPERM, "only a query's .sql file can be removed; its results go with it");
+    g_autofree char *file = stored_file(((Queries *)provider)->tree, path, &type);
+    return g_unlink(file) == 0 || fail_errno(error, "cannot remove %s", file);
+}
+
+Provider *queries_provider_new(Tree *tree)
+{
+    Queries *self = g_new(Queries, 1);
+    *self = (Queries){
+        {claims, stat_query, list_queries, open_query, classify, create_query, NULL, remove_query}, tree};
+    return &self->provider;
+}

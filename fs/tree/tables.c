@@ -1,0 +1,198 @@
+/* Sources, schemas, tables and partitions. */
+#include "tree/tables.h"
+
+#include "catalog/listing.h"
+#include "copy/create.h"
+
+enum { DEFINITION_ESTIMATE = 1024 };
+
+typedef struct {
+    Provider provider;
+    Tree *tree;
+} Tables;
+
+static Place *resolve(Provider *provider, const Path *path, const Caller *caller, GError **error)
+{
+    return place_resolve(((Tables *)provider)->tree->sources, path, caller->cancel, error);
+}
+
+static Place *resolve_existing(Provider *provider, const Path *path, const Caller *caller, GError **error)
+{
+    g_autoptr(Place) place = resolve(provider, path, caller, error);
+    if (place && (!place->exists || (place->kind == PLACE_DDL && place->table_kind == TABLE_VIEW)))
+        return fail_null(error, ENOENT, "there is no such table");
+    return g_steal_pointer(&place);
+}
+
+static bool claims(Provider *provider, const Path *path)
+{
+    return sources_find(((Tables *)provider)->tree->sources, path) != NULL;
+}
+
+static bool check_writable(const Place *place, GError **error)
+{
+    const char *partial = options_partial_key(place->options);
+    if (!source_check_writable(place->relation.source, error))
+        return false;
+    if (partial)
+        return fail(
+            error, EACCES,
+            "a file under %s= is read-only, because saving it would replace the whole table; write to the "
+            "table's own path",
+            partial);
+    if (place->table_kind == TABLE_VIEW)
+        return fail(error, EACCES, "a view is read-only; write to the tables behind it");
+    if (place->kind == PLACE_DESCRIPTION)
+        return fail(error, EACCES, "a .schema file is read-only; to create a table, write its .ddl");
+    return true;
+}
+
+static bool stat_place(Provider *provider, const Path *path, const Caller *caller, Entry *entry,
+                       GError **error)
+{
+    g_autoptr(Place) place = resolve_existing(provider, path, caller, error);
+    if (!place)
+        return false;
+    const Relation *relation = &place->relation;
+    entry->writable = check_writable(place, NULL);
+    if (place->kind < PLACE_ROWS)
+        return true;
+    entry->kind = ENTRY_GENERATED;
+    entry->size = place->kind == PLACE_ROWS ? place->estimated_bytes : DEFINITION_ESTIMATE;
+    g_autofree char *schema = name_encode(relation->table.schema);
+    g_autofree char *name = name_encode(relation->table.name);
+    entry->identity =
+        g_strjoin("/", path->parts[0], schema, name, place->kind == PLACE_ROWS ? NULL : "ddl", NULL);
+    return true;
+}
+
+static void list_table(const Place *folder, const TableEntry *entry, GArray *listed)
+{
+    bool for_backup = folder->options->list == LIST_TABLES;
+    if (for_backup && entry->kind == TABLE_VIEW)
+        return;
+    g_autofree char *name = name_encode(entry->name.name);
+    if (for_backup)
+        listed_add(listed, g_strconcat(name, ".ddl", NULL), false);
+    listed_add(listed, g_strconcat(name, ".", folder->options->format, NULL), false);
+    if (!for_backup && entry->kind == TABLE_PARTITIONED)
+        listed_add(listed, g_steal_pointer(&name), true);
+}
+
+static bool list_place(Provider *provider, const Path *path, const Caller *caller, GArray *listed,
+                       GError **error)
+{
+    const GPtrArray *sources = ((Tables *)provider)->tree->sources;
+    for (guint i = 0; !path->count && i < sources->len; i++)
+        listed_add(listed, name_encode(((Source *)sources->pdata[i])->name), true);
+    if (!claims(provider, path))
+        return true;
+    g_autoptr(Place) place = resolve(provider, path, caller, error);
+    g_autoptr(Listing) listing =
+        place ? listing_get(place->relation.source, place->schema, true, caller->cancel, error) : NULL;
+    if (!listing)
+        return false;
+    for (char **schema = listing->schemas; schema && *schema; schema++)
+        listed_add(listed, name_encode(*schema), true);
+    for (guint i = 0; listing->tables && i < listing->tables->len; i++) {
+        const TableEntry *entry = listing->tables->pdata[i];
+        if (entry->parent ? table_name_equal(&entry->parent->name, &place->relation.table)
+                          : place->kind == PLACE_SCHEMA)
+            list_table(place, entry, listed);
+    }
+    return true;
+}
+
+static Content *open_place(Provider *provider, const Path *path, const Caller *caller, Sighting *sighting,
+                           GError **error)
+{
+    g_autoptr(Place) place = resolve_existing(provider, path, caller, error);
+    if (!place)
+        return NULL;
+    if (place->kind == PLACE_ROWS)
+        return export_content_new(((Tables *)provider)->tree, path, g_steal_pointer(&place), sighting);
+    char *text = definition_text(place, caller->cancel, error);
+    return text ? text_content_new(text) : NULL;
+}
+
+static bool classify(Provider *provider, const Path *path, bool *is_scratch, GError **error)
+{
+    PlaceKind kind;
+    FileType type;
+    size_t stem;
+    const char *name = path_last(path);
+    if (!source_check_writable(sources_find(((Tables *)provider)->tree->sources, path), error))
+        return false;
+    if (path->count < 3)
+        return fail(error, EACCES, "a table goes in a schema's folder, such as %s/main or %s/public",
+                    path->parts[0], path->parts[0]);
+    *is_scratch = !place_name_is_file(name, &kind, &type, &stem);
+    if (*is_scratch)
+        return file_name_check_loadable(name, error);
+    g_autofree char *table = name_decode(name, stem);
+    return table || fail(error, ERROR_DATA,
+                         "in a file's name, write a table's %% as %%25, and encode nothing else "
+                         "but /, control characters and a leading . or @");
+}
+
+static Intake *create_at(Provider *provider, const Path *path, const Caller *caller, bool appending,
+                         GError **error)
+{
+    Tree *tree = ((Tables *)provider)->tree;
+    g_autoptr(Place) place = resolve(provider, path, caller, error);
+    if (!place && path->count > 3)
+        error_append(error, "; a load cannot make a partition, so write to the table itself");
+    if (!place || !check_writable(place, error))
+        return NULL;
+    if (!place->exists && !place->options->create)
+        return fail_null(error, ENOENT, "there is no such table, and create=no forbids making it");
+    if (place->kind == PLACE_ROWS)
+        return rows_intake_new(tree, path, g_steal_pointer(&place), appending);
+    return caller_check_owner(caller, "writing a .ddl", error)
+               ? ddl_intake_new(tree, path, g_steal_pointer(&place))
+               : NULL;
+}
+
+static bool make_schema(Provider *provider, const Path *path, const Caller *caller, GError **error)
+{
+    Tree *tree = ((Tables *)provider)->tree;
+    g_autofree char *name = name_decode(path_last(path), strlen(path_last(path)));
+    if (path->count != 2 || !name)
+        return fail(
+            error, EPERM,
+            "only a schema can be made with mkdir, in a source's folder; to copy a schema without its "
+            "folders of partitions, read it through @list=tables/");
+    if (!schema_create(sources_find(tree->sources, path), name, caller->cancel, error))
+        return false;
+    activity_log(tree->activity, path->text, "created the schema");
+    return true;
+}
+
+static bool remove_place(Provider *provider, const Path *path, const Caller *caller, GError **error)
+{
+    Tree *tree = ((Tables *)provider)->tree;
+    g_autoptr(Place) place = resolve_existing(provider, path, caller, error);
+    if (!place)
+        return false;
+    if (place->kind != PLACE_DDL || !tree->allow_drop)
+        return fail(
+            error, EPERM,
+            "tables and schemas are never removed or renamed as files; to replace a table use cp, and to "
+            "drop one, mount with --allow-drop and remove its .ddl");
+    /* A listing with .ddl files is what rm -r and rsync --delete would walk. */
+    if (place->options->list == LIST_TABLES)
+        return fail(error, EPERM, "no table is dropped under list=tables; remove its .ddl under @list=all/");
+    if (!caller_check_owner(caller, "dropping a table", error) ||
+        !definition_drop(&place->relation, place->options, caller->cancel, error))
+        return false;
+    activity_log(tree->activity, path->text, "dropped the table");
+    return true;
+}
+
+Provider *tables_provider_new(Tree *tree)
+{
+    Tables *self = g_new(Tables, 1);
+    *self = (Tables){
+        {claims, stat_place, list_place, open_place, classify, create_at, make_schema, remove_place}, tree};
+    return &self->provider;
+}
