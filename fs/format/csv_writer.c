@@ -8,7 +8,6 @@ typedef struct {
     RowWriter writer;
     const Shape *shape;
     char delimiter;
-    char other_delimiters[4]; /* to quote as well: with one column, the header does not show the delimiter */
     char *null;
     size_t null_length;
     size_t first_name_length; /* 0 if no value needs to be told from it */
@@ -59,9 +58,7 @@ static inline bool needs_quotes(const CsvWriter *self, const Value *value, const
 {
     const char *text = value->bytes;
     const char *end = text + value->length;
-    const char *others = self->other_delimiters;
-    if (text == end || scan_for(text, end, self->delimiter, '"', '\n', '\r') < end ||
-        (*others && scan_for(text, end, others[0], others[1], others[2], others[3]) < end))
+    if (text == end || scan_for(text, end, self->delimiter, '"', '\n', '\r') < end)
         return true;
     /* To PostgreSQL's own client, \. alone ends the data. */
     if (*text == '\\' && (value_is(value, "\\.") || text_spells_blob(text, value->length)))
@@ -168,8 +165,6 @@ RowWriter *csv_open_writer(const Format *format, const Shape *shape, const Optio
                         .bom = options->spreadsheet && !options->encoding,
                         .trim = options->trim,
                         .respelled = options->decimal == ',' || options->thousands};
-    if (shape->count == 1)
-        memcpy(self->other_delimiters, CSV_DELIMITERS, sizeof self->other_delimiters);
     Decimal decimal;
     const char *first = shape->count ? shape->columns[0].name : "";
     self->first_name_length = decimal_parse(first, strlen(first), &decimal) ? 0 : strlen(first);

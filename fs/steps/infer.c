@@ -22,7 +22,9 @@ enum {
     /* These only choose a note: with the right option, it would be a number or a date. */
     NEAR_NUMBER = 1 << 12,
     NEAR_DATE = 1 << 13,
-    CAN_ANYTHING = (1 << 15) - 1, /* has a bit that no value has, and so tells a column without values */
+    /* It is no proof of a column of reals: 1e5 may be a code. */
+    UNSURE_REAL = 1 << 14,
+    CAN_ANYTHING = (1 << 16) - 1, /* has a bit that no value has, and so tells a column without values */
     CAN_NUMBER = CAN_INTEGER | CAN_DECIMAL | CAN_REAL,
     CAN_TIME = CAN_DATE | CAN_TIMESTAMP | CAN_TIMESTAMPTZ,
     MAX_DECIMAL_DIGITS = 16000,
@@ -40,7 +42,7 @@ typedef struct {
 
 static unsigned judge_integer(int64_t integer)
 {
-    return CAN_INTEGER | CAN_DECIMAL | NEAR_NUMBER |
+    return CAN_INTEGER | CAN_DECIMAL | NEAR_NUMBER | UNSURE_REAL |
            (integer >= -(INT64_C(1) << 53) && integer <= INT64_C(1) << 53 ? CAN_REAL : 0U);
 }
 
@@ -56,10 +58,11 @@ static unsigned judge_number(const Value *value, bool sure, unsigned wanted)
         return 0;
     const char *exponent = decimal.fraction + decimal.fraction_length;
     bool is_code = decimal.has_plus || decimal_has_leading_zero(&decimal) || !decimal.whole_length ||
-                   (decimal.has_point && !decimal.fraction_length) || value_is(value, "-0") ||
-                   (decimal.has_exponent && !decimal.has_point && g_ascii_isdigit(exponent[1]));
+                   (decimal.has_point && !decimal.fraction_length) || value_is(value, "-0");
     if (is_code && !sure)
         return 0;
+    if (!sure && decimal.has_exponent && !decimal.has_point && g_ascii_isdigit(exponent[1]))
+        return decimal_to_real(&decimal, 64, &real) ? CAN_REAL | UNSURE_REAL : 0U;
     /* A whole number that is too long for an integer is an identifier, which a float would print otherwise.
      */
     bool fractional = decimal.has_point || decimal.has_exponent;
@@ -155,16 +158,25 @@ static Type choose_type(const DatabaseDriver *driver, unsigned can)
     static const struct {
         unsigned needs;
         TypeKind kind;
-    } CHOICES[] = {{CAN_ANYTHING, TYPE_TEXT},       {CAN_BOOLEAN, TYPE_BOOLEAN},
-                   {CAN_INTEGER, TYPE_INTEGER},     {CAN_DECIMAL, TYPE_DECIMAL},
-                   {CAN_REAL, TYPE_REAL},           {CAN_DATE, TYPE_DATE},
-                   {CAN_TIMESTAMP, TYPE_TIMESTAMP}, {CAN_TIMESTAMPTZ, TYPE_TIMESTAMPTZ},
-                   {CAN_BLOB, TYPE_BLOB},           {CAN_TEXT, TYPE_TEXT},
-                   {CAN_SCALAR, TYPE_ANY},          {CAN_JSON, TYPE_JSON}};
+    } CHOICES[] = {{CAN_BOOLEAN, TYPE_BOOLEAN},
+                   {CAN_INTEGER, TYPE_INTEGER},
+                   {CAN_DECIMAL, TYPE_DECIMAL},
+                   {CAN_REAL, TYPE_REAL},
+                   {CAN_DATE, TYPE_DATE},
+                   {CAN_TIMESTAMP, TYPE_TIMESTAMP},
+                   {CAN_TIMESTAMPTZ, TYPE_TIMESTAMPTZ},
+                   {CAN_BLOB, TYPE_BLOB},
+                   {CAN_TEXT, TYPE_TEXT},
+                   {CAN_SCALAR, TYPE_ANY},
+                   {CAN_JSON, TYPE_JSON}};
+    if (can == CAN_ANYTHING)
+        return type_of(TYPE_TEXT);
+    if (can & UNSURE_REAL)
+        can &= ~(unsigned)CAN_REAL;
     if (!driver->has_exact_decimals && (can & CAN_REAL))
-        can &= can == CAN_ANYTHING ? can : ~(unsigned)CAN_DECIMAL;
+        can &= ~(unsigned)CAN_DECIMAL;
     if (!driver->has_untyped_columns)
-        can &= can == CAN_ANYTHING ? can : ~(unsigned)CAN_SCALAR;
+        can &= ~(unsigned)CAN_SCALAR;
     for (size_t i = 0; i < G_N_ELEMENTS(CHOICES); i++)
         if ((can & CHOICES[i].needs) == CHOICES[i].needs) {
             Type type = type_of(CHOICES[i].kind);
