@@ -2,6 +2,6 @@ subdir('postgres')
 subdir('sqlite')
 
 # Drivers see the contracts and nothing else.
-drivers = static_library('drivers', 'registry.c', postgres_sources, sqlite_sources,
+drivers = static_library('drivers', 'registry.c', 'local/store.c', postgres_sources, sqlite_sources,
   include_directories: contracts,
   dependencies: [base, dependency('libpq', include_type: 'system'), dependency('sqlite3', version: '>= 3.37')])

@@ -1,12 +1,15 @@
-/* The databases that this build can reach. */
+/* The databases and stores that this build can reach. */
 #include <string.h>
 
 #include "spoolfs/database.h"
+#include "spoolfs/store.h"
 
 extern const DatabaseDriver POSTGRES_DRIVER;
 extern const DatabaseDriver SQLITE_DRIVER;
+extern const StoreDriver LOCAL_STORE;
 
 static const DatabaseDriver *const DRIVERS[] = {&POSTGRES_DRIVER, &SQLITE_DRIVER};
+static const StoreDriver *const STORES[] = {&LOCAL_STORE};
 
 const DatabaseDriver *database_driver_find(const char *location, GError **error)
 {
@@ -19,4 +22,12 @@ const DatabaseDriver *database_driver_find(const char *location, GError **error)
     /* Only the scheme is shown: the rest may hold a password. */
     return fail_null(error, ERROR_DATA, "no driver takes \"%.*s:\" locations; a source is %s",
                      (int)strcspn(location, ":"), location, examples->str);
+}
+
+const StoreDriver *store_driver_find(const char *location)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(STORES); i++)
+        if (STORES[i]->accepts(location))
+            return STORES[i];
+    return NULL;
 }

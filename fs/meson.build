@@ -9,10 +9,12 @@ engine_sources = files(
   'format/csv_writer.c', 'format/encoding.c', 'format/format.c', 'format/json.c', 'format/jsonl_reader.c',
   'format/jsonl_writer.c', 'format/text_input.c', 'format/zstd.c',
   'catalog/listing.c', 'catalog/path.c', 'catalog/place.c', 'catalog/source.c',
+  'steps/checksum.c',
   'steps/conform.c', 'steps/fingerprint.c', 'steps/fit_loose.c', 'steps/fit_typed.c', 'steps/infer.c',
   'steps/present.c', 'steps/spelling_numbers.c', 'steps/spelling_times.c',
   'copy/batch_spool.c', 'copy/create.c', 'copy/export.c', 'copy/file_feed.c', 'copy/load.c',
   'copy/mapping.c', 'copy/output.c', 'copy/pump.c', 'copy/reading.c', 'copy/spool.c', 'copy/table_feed.c',
+  'copy/joined_feed.c', 'copy/sifting_sink.c', 'copy/sliced_feed.c', 'copy/write.c',
   'tree/activity.c', 'tree/definition_files.c', 'tree/export_content.c', 'tree/provider.c',
   'tree/queries.c', 'tree/rows_intake.c', 'tree/tables.c', 'tree/tree.c',
   'jobs/jobs_folder.c')

@@ -28,6 +28,10 @@ const DatabaseDriver POSTGRES_DRIVER = {
     .begin_write = pg_begin_write,
     .lock_table = pg_lock_table,
     .write = pg_write,
+    .savepoint = pg_savepoint,
+    .defer_references = pg_defer_references,
+    .restore_references = pg_restore_references,
+    .execute = pg_execute,
     .commit = pg_commit,
 
     .create_schema = pg_create_schema,

@@ -17,11 +17,12 @@ typedef struct {
     PGconn *conn;
     char *location; /* for a second connection, to learn what became of a COMMIT */
     bool read_only;
-    bool broken;       /* lost, or abandoned in the middle of a statement */
-    bool row_security; /* whether this transaction lets policies hide rows */
-    bool scans_pinned; /* whether this transaction's planner is held to physical order */
-    uint64_t notices;  /* how many the server has sent */
-    PGresult *refusal; /* the server's error, if the last statement failed with one */
+    bool broken;        /* lost, or abandoned in the middle of a statement */
+    bool row_security;  /* whether this transaction lets policies hide rows */
+    bool scans_pinned;  /* whether this transaction's planner is held to physical order */
+    uint64_t notices;   /* how many the server has sent */
+    PGresult *refusal;  /* the server's error, if the last statement failed with one */
+    PGresult *deferred; /* the foreign keys that this transaction has dropped for now; or NULL */
 } Postgres;
 
 static inline Postgres *pg_of(Connection *db)
@@ -248,3 +249,20 @@ bool pg_create_foreign_keys(Connection *db, const Table *table, GError **error);
 /* Runs SQL that was translated from another dialect. If there is none, or the server will not have it, a note
  * says that `what` was left out, and that is no failure. */
 bool pg_try(Postgres *pg, const Table *table, const char *sql, const char *what, GError **error);
+
+/* together.c */
+bool pg_savepoint(Connection *db, SavepointAction action, GError **error);
+bool pg_defer_references(Connection *db, const TableName *tables, size_t count, GError **error);
+bool pg_restore_references(Connection *db, GError **error);
+
+/* An array literal of the quoted names, to bind as a parameter. */
+char *pg_name_array(const TableName *tables, size_t count);
+
+/* user_sql.c */
+/* Rewrites each :NAME as $n. Given an array, it adds their values and a NULL, and fails if one has none. */
+char *pg_number_parameters(Postgres *pg, const char *sql, GPtrArray *values, GError **error);
+bool pg_execute(Connection *db, const char *statements, GError **error);
+
+/* read_bound.c: COPY takes no parameters, so a SELECT that has some is read row by row. */
+RowSource *pg_read_bound(Postgres *pg, const Shape *shape, const char *select, const GPtrArray *values,
+                         GError **error);

@@ -9,8 +9,9 @@ static const char TYPES_SQL[] =
 
 bool pg_prepare(Postgres *pg, const char *sql, GError **error)
 {
-    return pg_ready(pg, error) &&
-           pg_succeeded(pg_collect(pg, PQsendPrepare(pg->conn, "", sql, 0, NULL), error));
+    g_autofree char *numbered = pg_number_parameters(pg, sql, NULL, error);
+    return numbered && pg_ready(pg, error) &&
+           pg_succeeded(pg_collect(pg, PQsendPrepare(pg->conn, "", numbered, 0, NULL), error));
 }
 
 char *pg_check_query(Postgres *pg, const char *query, GError **error)
@@ -58,8 +59,7 @@ static Shape *describe(Postgres *pg, const char *query, GError **error)
         return NULL;
     }
     g_autoptr(PGresult) fields = pg_collect(pg, PQsendDescribePrepared(pg->conn, ""), error);
-    if (fields && PQnparams(fields))
-        return fail_null(error, ERROR_DATA, "the query has parameters such as $1; write their values in it");
+
     return fields ? read_shape(pg, fields, error) : NULL;
 }
 

@@ -91,6 +91,14 @@ static bool append_origin(Postgres *pg, GString *sql, const Selection *selection
     return true;
 }
 
+static void append_bound(GString *sql, const Shard *shard, const char *comparison, int64_t bound)
+{
+    if (shard->column)
+        sql_append(sql, " AND %N %s %I", shard->column, comparison, bound);
+    else
+        sql_append(sql, " AND ctid %s '(%I,0)'", comparison, bound);
+}
+
 static char *build_select(Postgres *pg, const Selection *selection, const Shard *shard, GError **error)
 {
     g_autoptr(GString) sql = g_string_new("SELECT ");
@@ -101,9 +109,9 @@ static char *build_select(Postgres *pg, const Selection *selection, const Shard 
         return NULL;
     sql_append(sql, " WHERE (%s\n)", selection->where ? selection->where : "true");
     if (shard && shard->has_low)
-        sql_append(sql, " AND ctid >= '(%I,0)'", shard->low);
+        append_bound(sql, shard, ">=", shard->low);
     if (shard && shard->has_high)
-        sql_append(sql, " AND ctid < '(%I,0)'", shard->high);
+        append_bound(sql, shard, "<", shard->high);
     for (size_t i = 0; i < selection->order_count; i++)
         sql_append(sql, "%s %N%s", i ? "," : " ORDER BY", selection->order[i].column,
                    selection->order[i].descending ? " DESC" : "");
@@ -128,12 +136,10 @@ static bool copies_directly(const Selection *selection, const Shard *shard)
     return selection->table->kind == TABLE_PLAIN || (shard && shard->part.name);
 }
 
-static char *build_copy(Postgres *pg, const Selection *selection, const Shard *shard, GError **error)
+static char *build_copy(const Selection *selection, const Shard *shard, const char *select)
 {
-    if (!copies_directly(selection, shard)) {
-        g_autofree char *select = build_select(pg, selection, shard, error);
-        return select ? sql_format("COPY (%s) TO STDOUT", select) : NULL;
-    }
+    if (!copies_directly(selection, shard))
+        return sql_format("COPY (%s) TO STDOUT", select);
     g_autoptr(GString) columns = g_string_new(NULL);
     append_columns(columns, selection->shape);
     return sql_format("COPY %T (%s) TO STDOUT",
@@ -176,8 +182,15 @@ RowSource *pg_read(Connection *db, const Selection *selection, const Shard *shar
     if (!pin_scans(pg, selection_is_plain_scan(selection), error) ||
         !note_heirs(pg, selection->table, shard, error))
         return NULL;
-    g_autofree char *copy = build_copy(pg, selection, shard, error);
-    if (!copy || !pg_run(pg, error, "%s", copy))
+    g_autoptr(GPtrArray) values = g_ptr_array_new();
+    g_autofree char *written = build_select(pg, selection, shard, error);
+    g_autofree char *select = written ? pg_number_parameters(pg, written, values, error) : NULL;
+    if (!select)
+        return NULL;
+    if (values->pdata[0])
+        return pg_read_bound(pg, selection->shape, select, values, error);
+    g_autofree char *copy = build_copy(selection, shard, select);
+    if (!pg_run(pg, error, "%s", copy))
         return NULL;
 
     Reader *reader = g_new0(Reader, 1);

@@ -13,6 +13,7 @@ static bool begin(Postgres *pg, const char *kind, const Options *options, const 
 {
     pg->row_security = options && !options->strict;
     pg->scans_pinned = false;
+    g_clear_pointer(&pg->deferred, PQclear);
     g_autoptr(GString) sql = g_string_new(NULL);
     sql_append(sql, "BEGIN ISOLATION LEVEL %s; %s SET LOCAL row_security = %s;", kind, PINNED,
                pg->row_security ? "on" : "off");
@@ -30,12 +31,9 @@ bool pg_begin_lone_read(Postgres *pg, const Options *options, GError **error)
     return begin(pg, "READ COMMITTED READ ONLY", options, "", error);
 }
 
-/* LOCK takes no materialized view or foreign table, nor a table of which only some columns are granted. */
-static char *list_lockable(Postgres *pg, const TableName *tables, size_t count, GError **error)
+char *pg_name_array(const TableName *tables, size_t count)
 {
-    if (!count)
-        return g_strdup("");
-    g_autoptr(GString) names = g_string_new("{");
+    GString *names = g_string_new("{");
     for (size_t i = 0; i < count; i++) {
         g_autofree char *quoted = sql_format("%T", &tables[i]);
         g_string_append(names, i ? ",\"" : "\"");
@@ -43,13 +41,21 @@ static char *list_lockable(Postgres *pg, const TableName *tables, size_t count, 
             g_string_append_printf(names, strchr("\"\\", *at) ? "\\%c" : "%c", *at);
         g_string_append_c(names, '"');
     }
-    g_string_append_c(names, '}');
+    return g_string_free(g_string_append_c(names, '}'), false);
+}
+
+/* LOCK takes no materialized view or foreign table, nor a table of which only some columns are granted. */
+static char *list_lockable(Postgres *pg, const TableName *tables, size_t count, GError **error)
+{
+    if (!count)
+        return g_strdup("");
+    g_autofree char *names = pg_name_array(tables, count);
     g_autoptr(PGresult) result = pg_query(
         pg,
         "SELECT string_agg(CASE relkind WHEN 'r' THEN 'ONLY ' ELSE '' END || name, ', ' ORDER BY c.oid)"
         " FROM unnest($1::text[]) name JOIN pg_class c ON c.oid = name::regclass"
         " WHERE relkind IN ('r', 'p', 'v') AND has_table_privilege(c.oid, 'SELECT')",
-        PARAMETERS(names->str), error);
+        PARAMETERS(names), error);
     return result ? g_strdup(PQgetvalue(result, 0, 0)) : NULL;
 }
 

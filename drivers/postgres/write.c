@@ -183,6 +183,8 @@ static bool check_row_count(const Writer *writer, GError **error)
                                        load->table->name.name, sent);
     if (replaces)
         return fail(error, ERROR_DATA, "%s; set triggers=no, or append", fact);
+    if (writer->plan->exact)
+        return fail(error, ERROR_DATA, "%s; set triggers=no, or validate=no to accept that", fact);
     notes_add(load->pg->base.notes, "%s", fact);
     return true;
 }

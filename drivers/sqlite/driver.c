@@ -30,6 +30,10 @@ const DatabaseDriver SQLITE_DRIVER = {
     .begin_write = sqlite_begin_write,
     .lock_table = sqlite_lock_table,
     .write = sqlite_write,
+    .savepoint = sqlite_savepoint,
+    .defer_references = sqlite_defer_references,
+    .restore_references = sqlite_restore_references,
+    .execute = sqlite_execute,
     .commit = sqlite_commit,
 
     .create_table = sqlite_create_table,

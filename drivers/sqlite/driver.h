@@ -22,7 +22,7 @@ typedef struct {
     int64_t lock_timeout;  /* milliseconds; 0 for ever, or SQLITE_NO_WAIT */
     int64_t waiting_since; /* when the present wait for a lock began */
     bool gave_up;          /* a wait for a lock ran out in this transaction */
-    GHashTable *created;   /* names of the tables made in this transaction, in lower case */
+    GHashTable *created;   /* in lower case, the tables that this transaction made or loads together */
 } Sqlite;
 
 enum { SQLITE_NO_WAIT = -1 };
@@ -96,7 +96,18 @@ bool sqlite_begin_read(Connection **dbs, size_t *count, const TableName *tables,
                        const Options *options, GError **error);
 bool sqlite_begin_write(Connection *db, const Options *options, GError **error);
 bool sqlite_lock_table(Connection *db, const TableName *name, LoadMode mode, GError **error);
+bool sqlite_savepoint(Connection *db, SavepointAction action, GError **error);
+bool sqlite_defer_references(Connection *db, const TableName *tables, size_t count, GError **error);
+bool sqlite_restore_references(Connection *db, GError **error);
+
+/* Whether the foreign keys between this table and others like it wait for the end of the transaction. */
+bool sqlite_is_deferred(Connection *db, const char *table);
 bool sqlite_commit(Connection *db, GError **error);
+
+/* user_sql.c */
+
+bool sqlite_bind_parameters(Connection *db, sqlite3_stmt *statement, GError **error);
+bool sqlite_execute(Connection *db, const char *statements, GError **error);
 
 /* types.c */
 

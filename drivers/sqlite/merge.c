@@ -50,7 +50,9 @@ bool sqlite_merge_plan(Load *load, GError **error)
         int64_t has_rows;
         if (!sqlite_integer(load->db, &has_rows, error, "SELECT 1 FROM main.%N LIMIT 1", reference->child))
             return false;
-        if (!has_rows || !reference->parent_columns)
+        bool together =
+            sqlite_is_deferred(load->db, load->table) && sqlite_is_deferred(load->db, reference->child);
+        if (!has_rows || !reference->parent_columns || together)
             g_ptr_array_remove_index(references, i);
     }
     if (!references->len)

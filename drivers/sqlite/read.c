@@ -42,8 +42,7 @@ static sqlite3_stmt *prepare_select(Connection *db, const char *sql, GError **er
     }
     if (!sqlite3_stmt_readonly(statement))
         return fail_null(error, ERROR_DATA, "the SQL would change the database; only a SELECT may run");
-    if (sqlite3_bind_parameter_count(statement))
-        return fail_null(error, ERROR_DATA, "the SQL has a parameter; write its value in its place");
+
     return g_steal_pointer(&statement);
 }
 
@@ -108,10 +107,11 @@ static bool append_filter(GString *sql, const Selection *selection, const Shard 
     if (selection_is_plain_scan(selection) && !scan->order)
         g_string_append(sql, " NOT INDEXED");
     g_string_append(sql, " WHERE 1");
-    if (shard && scan->key && shard->has_low)
-        sql_append(sql, " AND %s >= %I", scan->key, shard->low);
-    if (shard && scan->key && shard->has_high)
-        sql_append(sql, " AND %s < %I", scan->key, shard->high);
+    g_autofree char *key = shard && shard->column ? sql_format("%N", shard->column) : g_strdup(scan->key);
+    if (shard && key && shard->has_low)
+        sql_append(sql, " AND %s >= %I", key, shard->low);
+    if (shard && key && shard->has_high)
+        sql_append(sql, " AND %s < %I", key, shard->high);
     if (!selection->where)
         return true;
     sql_append(sql, " AND (\n%s\n)", selection->where);
@@ -217,15 +217,15 @@ RowSource *sqlite_read(Connection *db, const Selection *selection, const Shard *
     if (!append_source(sql, selection, error) || !append_filter(sql, selection, shard, &scan, error))
         return NULL;
     append_order(sql, selection, &scan);
-    sqlite3_stmt *statement = prepare_select(db, sql->str, error);
-    if (!statement)
+    g_autoptr(sqlite3_stmt) statement = prepare_select(db, sql->str, error);
+    if (!statement || !sqlite_bind_parameters(db, statement, error))
         return NULL;
 
     Reader *reader = g_new(Reader, 1);
     *reader = (Reader){
         .source = {.shape = selection->shape, .unit = "row", .fetch = fetch_rows, .free = reader_free},
         .db = db,
-        .statement = statement};
+        .statement = g_steal_pointer(&statement)};
     if (selection->table && shard && scan.key && shard->has_low)
         reader->count_earlier = sql_format("SELECT count(*) FROM main.%N WHERE %s < %I",
                                            selection->table->name.name, scan.key, shard->low);

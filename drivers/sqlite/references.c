@@ -121,11 +121,9 @@ static bool fail_orphan(const Reference *reference, const char *values, Blame *b
 
 static bool is_settled(Connection *db, const Reference *reference)
 {
-    GHashTable *created = sqlite_of(db)->created;
-    g_autofree char *child = g_ascii_strdown(reference->child, -1);
-    g_autofree char *parent = g_ascii_strdown(reference->parent, -1);
-    return !g_hash_table_contains(created, child) || strcmp(child, parent) == 0 ||
-           (reference->parent_exists && !g_hash_table_contains(created, parent));
+    return !sqlite_is_deferred(db, reference->child) ||
+           g_ascii_strcasecmp(reference->child, reference->parent) == 0 ||
+           (reference->parent_exists && !sqlite_is_deferred(db, reference->parent));
 }
 
 bool sqlite_check_references(Connection *db, const char *table, bool final, Blame *blame, GError **error)

@@ -90,9 +90,30 @@ bool sqlite_lock_table(Connection *db, const TableName *name, G_GNUC_UNUSED Load
            (!layout.view || fail(error, EROFS, "\"%s\" is a view; write to its tables", name->name));
 }
 
-bool sqlite_commit(Connection *db, GError **error)
+bool sqlite_savepoint(Connection *db, SavepointAction action, GError **error)
 {
-    /* New tables may be loaded before those that they refer to, so their keys are judged last. */
+    if (action == SAVEPOINT_SET)
+        return sqlite_run(db, error, "SAVEPOINT attempt");
+    return (action == SAVEPOINT_KEEP || sqlite_run(db, error, "ROLLBACK TO attempt")) &&
+           sqlite_run(db, error, "RELEASE attempt");
+}
+
+bool sqlite_defer_references(Connection *db, const TableName *tables, size_t count,
+                             G_GNUC_UNUSED GError **error)
+{
+    for (size_t i = 0; i < count; i++)
+        g_hash_table_add(sqlite_of(db)->created, g_ascii_strdown(tables[i].name, -1));
+    return true;
+}
+
+bool sqlite_is_deferred(Connection *db, const char *table)
+{
+    g_autofree char *name = g_ascii_strdown(table, -1);
+    return g_hash_table_contains(sqlite_of(db)->created, name);
+}
+
+bool sqlite_restore_references(Connection *db, GError **error)
+{
     GHashTableIter created;
     void *name;
     g_hash_table_iter_init(&created, sqlite_of(db)->created);
@@ -102,5 +123,13 @@ bool sqlite_commit(Connection *db, GError **error)
             return false;
         }
     }
-    return cancel_check(db->cancel, error) && sqlite_run(db, error, "COMMIT");
+    g_hash_table_remove_all(sqlite_of(db)->created);
+    return true;
+}
+
+bool sqlite_commit(Connection *db, GError **error)
+{
+    /* New tables may be loaded before those that they refer to, so their keys are judged last. */
+    return sqlite_restore_references(db, error) && cancel_check(db->cancel, error) &&
+           sqlite_run(db, error, "COMMIT");
 }

@@ -245,7 +245,7 @@ static bool begin_addition(Load *load, GError **error)
     int64_t has_rows;
     if (!sqlite_count_rows(load->db, load->plan->table, 1, &has_rows, error))
         return false;
-    load->watched = has_rows || load->has_triggers;
+    load->watched = (has_rows || load->has_triggers) && !sqlite_is_deferred(load->db, load->table);
     if (load->watched && !sqlite_watch_references(load->db, error))
         return false;
     return load->plan->mode == MODE_UPSERT ? begin_upsert(load, error) : prepare_insert(load, "", error);

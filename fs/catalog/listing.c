@@ -63,6 +63,11 @@ static Listing *fetch(Source *source, const char *schema, Cancel *cancel, GError
     listing->tables = source->driver->list_tables(lease.db, schema, error);
     if (!listing->tables)
         return NULL;
+    for (guint i = listing->tables->len; i-- > 0;) {
+        const TableEntry *entry = listing->tables->pdata[i];
+        if (entry->kind == TABLE_PLAIN && g_str_has_prefix(entry->name.name, OWN_TABLE_PREFIX))
+            g_ptr_array_remove_index(listing->tables, i);
+    }
     listing->index = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < listing->tables->len; i++) {
         TableEntry *entry = listing->tables->pdata[i];

@@ -112,6 +112,7 @@ void lease_return(Lease *lease)
         return;
     lease->db->cancel = NULL;
     lease->db->notes = NULL;
+    lease->db->parameters = NULL;
     drop_if_unusable(lease);
     give_up_place(lease);
 }

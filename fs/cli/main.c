@@ -35,7 +35,7 @@ static const char HELP[] =
 
 void print_help(void)
 {
-    g_autofree char *keys = options_describe(SCOPE_PATH);
+    g_autofree char *keys = options_describe(false);
     printf("%s%s%s\nWhen a command fails on the mount, MOUNTPOINT/.jobs/last-error says why.\n"
            "Exit codes: 0 done, 1 failed, 2 wrong usage.\n",
            USAGE, HELP, keys);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "catalog/source.h"
+#include "copy/reading.h"
 #include "copy/spool.h"
 #include "format/format.h"
 
@@ -18,6 +19,7 @@ struct Feed {
     RowSource *(*open)(Feed *self, const Table *target, GError **error);
     bool decimal_in_doubt; /* set by open */
     void (*free)(Feed *self);
+    const Shape *shape; /* of a feed whose rows have types, and are known without opening it; or NULL */
 };
 
 void feed_free(Feed *feed);
@@ -43,6 +45,18 @@ Feed *file_feed_new(const FileFeedPlan *plan);
 /* Begins the snapshot. The arguments outlive the feed. */
 Feed *table_feed_new(const Relation *relation, const Options *options, SpoolFolder *spools, Cancel *cancel,
                      Notes *notes, GError **error);
+
+/* Takes the reading, and gives all of it or one shard. */
+Feed *table_feed_of(Reading *reading, const Shard *shard, const Options *options, SpoolFolder *spools,
+                    Cancel *cancel, Notes *notes);
+
+/* The rows of several feeds, one after the other, with their columns matched by name. Takes the array of
+ * Feed; the array of their names outlives it. */
+Feed *joined_feed_new(GPtrArray *feeds, const GPtrArray *names, const Options *options, Cancel *cancel,
+                      Notes *notes);
+
+/* The rows of a file that start on lines [low, high), and at most `limit` of them. Takes the feed. */
+Feed *sliced_feed_new(Feed *whole, uint64_t low, uint64_t high, int64_t limit);
 
 /* The definition that a plain copy of a relation gets: its selected columns, with their types, and its key.
  */

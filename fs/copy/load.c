@@ -4,6 +4,7 @@
 #include "copy/create.h"
 #include "copy/mapping.h"
 #include "copy/reading.h"
+#include "copy/write.h"
 #include "steps/fingerprint.h"
 
 enum { REHEARSAL_WAIT_MS = 2000 };
@@ -16,7 +17,7 @@ typedef struct {
     Table *proposal; /* for a table that is missing */
     Table *table;    /* as it is in the transaction */
     LoadMode mode;
-    Blame blame;
+    WriteResult written;
 } Load;
 
 static void load_clear(Load *load)
@@ -24,16 +25,9 @@ static void load_clear(Load *load)
     lease_return(&load->lease);
     table_free(load->proposal);
     table_free(load->table);
-    blame_clear(&load->blame);
+    blame_clear(&load->written.blame);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Load, load_clear)
-
-/* Whether a reader and a writer on these could end up waiting for each other. */
-static bool could_deadlock(const Connection *reader, const Connection *writer)
-{
-    return (reader->driver == writer->driver && strcmp(reader->identity, writer->identity) == 0) ||
-           (reader->driver->writer_locks_database && writer->driver->writer_locks_database);
-}
 
 /* A load never queues for one connection while it holds another: the feed is drained first. */
 static bool borrow(Load *load, GError **error)
@@ -44,7 +38,7 @@ static bool borrow(Load *load, GError **error)
     if (feed->db &&
         source_borrow(source, BORROW_BULK | BORROW_IF_FREE, request->cancel, request->notes, &load->lease,
                       NULL) &&
-        !could_deadlock(feed->db, load->lease.db))
+        !could_deadlock(feed->db, load->lease.db) && !request->options->max_errors)
         return true;
     lease_return(&load->lease);
     return (!feed->db || feed->drain(feed, error)) &&
@@ -137,50 +131,20 @@ static bool check_unchanged(Load *load, bool *unchanged, GError **error)
                 "read it again and redo the change");
 }
 
-static bool check_counts(const Load *load, int64_t before, GError **error)
+static TableWrite plan_write(const Load *load)
 {
-    const Options *options = load->request->options;
-    int64_t rows = (int64_t)load->result->rows;
-    int64_t arrived = rows + (int64_t)load->result->rejected;
-    if (options->expect_rows != NO_COUNT && arrived != options->expect_rows)
-        return fail(error, ERROR_DATA,
-                    "%" G_GINT64_FORMAT " rows arrived, not expect_rows=%" G_GINT64_FORMAT
-                    "; check what made them",
-                    arrived, options->expect_rows);
-    Bound bound = options->max_delete;
-    if (before > rows &&
-        (double)(before - rows) > (bound.percent ? bound.amount * (double)before / 100 : bound.amount))
-        return fail(error, ERROR_DATA,
-                    "the table would shrink from %" G_GINT64_FORMAT " rows to %" G_GINT64_FORMAT
-                    ", which is more than max_delete=%s allows",
-                    before, rows, options_given(options, "max_delete"));
-    return true;
+    const LoadRequest *request = load->request;
+    return (TableWrite){load->table,     load->mode,     request->options, request->feed,
+                        request->cancel, request->notes, request->rejects};
 }
 
 static bool write_rows(Load *load, GError **error)
 {
-    const LoadRequest *request = load->request;
-    const Options *options = request->options;
-    Connection *db = load->lease.db;
-    g_auto(Mapping) mapping = {0};
-    int64_t before = 0;
-    if (!mapping_open(&mapping, request->feed, load->table, load->driver, load->mode, options, request->notes,
-                      error) ||
-        (mode_replaces(load->mode) && options->max_delete.amount >= 0 &&
-         !load->driver->count_rows(db, load->table, INT64_MAX, &before, error)))
-        return false;
-    LoadPlan plan = {load->table, mapping.shape, load->mode, mapping.key, options};
-    g_autoptr(RowSink) sink = load->driver->write(db, &plan, error);
-    if (!sink)
-        return false;
-    Pump pump = {mapping.rows,        {mapping.conform}, sink, pump_usual_helpers(), request->cancel,
-                 options->max_errors, request->rejects};
-    bool done = pump_run(&pump, error);
-    load->blame = sink->blame;
-    sink->blame = (Blame){0};
-    load->result->rows = pump.rows;
-    load->result->rejected = pump.rejected;
-    return done && check_counts(load, before, error);
+    TableWrite write = plan_write(load);
+    bool done = table_write(load->lease.db, &write, &load->written, error);
+    load->result->rows = load->written.rows;
+    load->result->rejected = load->written.rejected;
+    return done;
 }
 
 static bool run_transaction(Load *load, GError **error)
@@ -190,7 +154,8 @@ static bool run_transaction(Load *load, GError **error)
     if (!prepare_table(load, error) || !check_unchanged(load, &unchanged, error) || !write_rows(load, error))
         return false;
     Connection *db = load->lease.db;
-    if ((load->result->created && !load->driver->create_indexes(db, load->proposal, &load->blame, error)) ||
+    if ((load->result->created &&
+         !load->driver->create_indexes(db, load->proposal, &load->written.blame, error)) ||
         (unchanged && !take_fingerprint(load, &fingerprint, error)) ||
         !cancel_check(load->request->cancel, error) || !load->driver->commit(db, error))
         return false;
@@ -199,35 +164,11 @@ static bool run_transaction(Load *load, GError **error)
     return true;
 }
 
-/* A database counts the rows that it was sent, or names a key. The user needs a line of the file. */
-static void name_blamed_line(Load *load, GError **error)
-{
-    const LoadRequest *request = load->request;
-    if (!load->blame.row && !load->blame.values)
-        return;
-    lease_return(&load->lease);
-    g_auto(Mapping) mapping = {0};
-    uint64_t line = load->result->rejected ? 0 : load->blame.row;
-    if (!request->feed->db && mapping_open(&mapping, request->feed, load->table, load->driver, load->mode,
-                                           request->options, NULL, NULL))
-        line = mapping_find_line(&mapping, &load->blame, request->options, request->cancel);
-    if (line && error && *error)
-        g_prefix_error(error, "%s %" G_GUINT64_FORMAT "%s ", mapping.rows ? mapping.rows->unit : "row", line,
-                       g_str_has_prefix((*error)->message, "column") ? "," : ":");
-}
-
-/* An empty file is more often a producer that failed than a wish to empty the table. */
 static bool accept_empty_file(Load *load, GError **error)
 {
-    int64_t rows = 0;
+    TableWrite write = plan_write(load);
     *load->result = (LoadResult){.empty = true};
-    if (load->table && mode_replaces(load->mode) &&
-        !load->driver->count_rows(load->lease.db, load->table, 1, &rows, error))
-        return false;
-    if (rows)
-        return fail(error, ERROR_DATA,
-                    "the file is empty, and the table is not; to empty a table, write its CSV header alone");
-    return check_counts(load, 0, error);
+    return write_accept_empty_file(load->lease.db, &write, error);
 }
 
 bool load_table(const LoadRequest *request, LoadResult *result, GError **error)
@@ -245,7 +186,9 @@ bool load_table(const LoadRequest *request, LoadResult *result, GError **error)
         return true;
     if (error_code(failure) == ENODATA)
         return accept_empty_file(&load, error);
-    name_blamed_line(&load, &failure);
+    lease_return(&load.lease);
+    TableWrite write = plan_write(&load);
+    write_name_blamed_line(&write, source->driver, &load.written, &failure);
     g_propagate_error(error, g_steal_pointer(&failure));
     return false;
 }

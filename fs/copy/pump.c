@@ -64,7 +64,7 @@ static int compare_lines(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static bool set_aside(Pump *pump, GPtrArray *rejects, GError **error)
+bool pump_set_aside(Pump *pump, GPtrArray *rejects, GError **error)
 {
     g_ptr_array_sort(rejects, compare_lines);
     for (guint i = 0; i < rejects->len; i++) {
@@ -85,7 +85,7 @@ static Fetch deliver(Pump *pump, Slot *slot, GError **error)
         g_propagate_error(error, g_steal_pointer(&slot->error));
     if (slot->outcome != FETCH_MORE)
         return slot->outcome;
-    if (!cancel_check(pump->cancel, error) || !set_aside(pump, slot->batch->rejects, error) ||
+    if (!cancel_check(pump->cancel, error) || !pump_set_aside(pump, slot->batch->rejects, error) ||
         (pump->sink && slot->batch->rows && !pump->sink->write(pump->sink, slot->batch, error)))
         return FETCH_FAILED;
     pump->rows += slot->batch->rows;
@@ -159,7 +159,8 @@ bool pump_run(Pump *pump, GError **error)
                .became_ready = PTHREAD_COND_INITIALIZER, .became_free = PTHREAD_COND_INITIALIZER};
     Fetch outcome = FETCH_MORE;
     /* A small table is done before threads would pay. */
-    for (size_t i = 0; outcome == FETCH_MORE && (i < 2 || !pump->helpers); i++) {
+    for (size_t i = 0; outcome == FETCH_MORE && (i < 2 || !pump->helpers || pump->source->one_at_a_time);
+         i++) {
         fetch_into(pump, run.slots);
         process(pump, run.slots);
         outcome = deliver(pump, run.slots, error);

@@ -31,3 +31,6 @@ bool pump_run(Pump *pump, GError **error);
 
 /* As many helpers as pay for one source and one sink. */
 size_t pump_usual_helpers(void);
+
+/* Counts an array of Reject against max_errors, and passes them on. For the thread that writes. */
+bool pump_set_aside(Pump *pump, GPtrArray *rejects, GError **error);

@@ -91,13 +91,31 @@ static bool describe(Reading *reading, const Relation *relation, GError **error)
     return true;
 }
 
-static size_t count_shards(const Table *table, const Options *options)
+size_t shards_for(uint64_t estimated_bytes, const Options *options)
 {
-    if (table->kind == TABLE_VIEW)
-        return 1;
     if (options->shards != NO_COUNT)
         return (size_t)MIN(options->shards, MAX_SHARDS);
-    return MIN(table->estimated_bytes / SHARD_BYTES + 1, MAX_AUTOMATIC_SHARDS);
+    return MIN(estimated_bytes / SHARD_BYTES + 1, MAX_AUTOMATIC_SHARDS);
+}
+
+static bool select_rows(Reading *reading, const Relation *relation, const Options *options, GError **error)
+{
+    if (!describe(reading, relation, error) || !select_columns(reading, options->columns, error))
+        return false;
+    reading->selection = (Selection){.table = relation->query ? NULL : reading->table,
+                                     .query = relation->query,
+                                     .whole = reading->table->shape,
+                                     .shape = reading->shape,
+                                     .where = options->where,
+                                     .limit = options->limit};
+    return select_order(reading, options->order, error);
+}
+
+Reading *reading_within(Connection *db, const Relation *relation, const Options *options, GError **error)
+{
+    g_autoptr(Reading) reading = g_new0(Reading, 1);
+    reading->dbs[reading->count++] = db;
+    return select_rows(reading, relation, options, error) ? g_steal_pointer(&reading) : NULL;
 }
 
 static void borrow_more(Reading *reading, size_t wanted, Cancel *cancel)
@@ -123,22 +141,15 @@ Reading *reading_begin(const Relation *relation, const Options *options, bool in
     if (in_shards && !relation->query && !options->where && !options->order && options->limit == NO_COUNT) {
         if (!describe(reading, relation, error))
             return NULL;
-        shards = count_shards(reading->table, options);
+        shards =
+            reading->table->kind == TABLE_VIEW ? 1 : shards_for(reading->table->estimated_bytes, options);
         borrow_more(reading, options->shards == NO_COUNT ? MIN(shards, g_get_num_processors()) : shards,
                     cancel);
     }
     /* Only what is described inside the snapshot can be relied on. */
     if (!driver->begin_read(reading->dbs, &reading->count, &relation->table, !relation->query, options,
                             error) ||
-        !describe(reading, relation, error) || !select_columns(reading, options->columns, error))
-        return NULL;
-    reading->selection = (Selection){.table = relation->query ? NULL : reading->table,
-                                     .query = relation->query,
-                                     .whole = reading->table->shape,
-                                     .shape = reading->shape,
-                                     .where = options->where,
-                                     .limit = options->limit};
-    if (!select_order(reading, options->order, error))
+        !select_rows(reading, relation, options, error))
         return NULL;
     if (in_shards && selection_is_plain_scan(&reading->selection) &&
         !(reading->shards = driver->plan_shards(reading->dbs[0], &reading->selection, shards, error)))

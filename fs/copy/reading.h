@@ -20,6 +20,12 @@ typedef struct {
 Reading *reading_begin(const Relation *relation, const Options *options, bool in_shards, Cancel *cancel,
                        Notes *notes, GError **error);
 
+/* The same, in one piece, on a connection that is already in a snapshot, and that stays its owner's. */
+Reading *reading_within(Connection *db, const Relation *relation, const Options *options, GError **error);
+
+/* How many shards the options or its size suggest. */
+size_t shards_for(uint64_t estimated_bytes, const Options *options);
+
 /* Gives the connections back. The table and the shape stay. */
 void reading_end(Reading *reading);
 void reading_free(Reading *reading);

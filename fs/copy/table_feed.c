@@ -13,6 +13,7 @@ typedef struct {
     Cancel *cancel;
     Notes *notes;
     Reading *reading;
+    const Shard *shard;
     Table *definition; /* taken before the connection goes back */
     Spool *spool;      /* once drained */
 } TableFeed;
@@ -70,7 +71,7 @@ static RowSource *open_rows(Feed *feed, G_GNUC_UNUSED const Table *target, GErro
     TableFeed *self = (TableFeed *)feed;
     if (!feed->db)
         return batch_spool_source_new(self->spool, self->reading->shape);
-    return feed->db->driver->read(feed->db, &self->reading->selection, NULL, error);
+    return feed->db->driver->read(feed->db, &self->reading->selection, self->shard, error);
 }
 
 static bool pump_rows(TableFeed *self, RowStep *step, RowSink *sink, GError **error)
@@ -125,18 +126,18 @@ static void free_feed(Feed *feed)
     g_free(self);
 }
 
+Feed *table_feed_of(Reading *reading, const Shard *shard, const Options *options, SpoolFolder *spools,
+                    Cancel *cancel, Notes *notes)
+{
+    TableFeed *self = g_new(TableFeed, 1);
+    Feed feed = {reading->dbs[0], drain_rows, propose_table, open_rows, false, free_feed, reading->shape};
+    *self = (TableFeed){feed, options, spools, cancel, notes, reading, shard};
+    return &self->feed;
+}
+
 Feed *table_feed_new(const Relation *relation, const Options *options, SpoolFolder *spools, Cancel *cancel,
                      Notes *notes, GError **error)
 {
     Reading *reading = reading_begin(relation, options, false, cancel, notes, error);
-    if (!reading)
-        return NULL;
-    TableFeed *self = g_new(TableFeed, 1);
-    *self = (TableFeed){{reading->dbs[0], drain_rows, propose_table, open_rows, false, free_feed},
-                        options,
-                        spools,
-                        cancel,
-                        notes,
-                        reading};
-    return &self->feed;
+    return reading ? table_feed_of(reading, NULL, options, spools, cancel, notes) : NULL;
 }

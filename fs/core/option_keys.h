@@ -3,12 +3,16 @@
 
 #include "spoolfs/options.h"
 
+#define PARAMETER_PREFIX "param."
+
 typedef enum {
     OPTION_FLAG,      /* bool */
     OPTION_CHOICE,    /* an enum, by position in `values` */
     OPTION_COUNT,     /* int64_t, from 0 */
     OPTION_POSITIVE,  /* int64_t, from 1; NO_COUNT for auto */
     OPTION_DURATION,  /* int64_t, in milliseconds */
+    OPTION_SIZE,      /* int64_t, in bytes */
+    OPTION_PARAMETER, /* kept only as it was given, under any name after the dot */
     OPTION_BOUND,     /* Bound */
     OPTION_CHARACTER, /* char */
     OPTION_TEXT,      /* char *, which may be empty */

@@ -8,10 +8,11 @@ typedef struct {
     double factor;
 } Unit;
 
-static const OptionKey *find_key(const char *name, size_t length)
+static const OptionKey *find_key(const char *name)
 {
     for (const OptionKey *key = OPTION_KEYS; key->name; key++)
-        if (strlen(key->name) == length && strncmp(key->name, name, length) == 0)
+        if (key->type == OPTION_PARAMETER ? g_regex_match_simple("^param\\.[A-Za-z_]\\w*\\z", name, 0, 0)
+                                          : strcmp(key->name, name) == 0)
             return key;
     return NULL;
 }
@@ -134,6 +135,10 @@ static bool parse_value(const OptionKey *key, const char *text, void *field)
         return true;
     case OPTION_DURATION:
         return parse_duration(text, field);
+    case OPTION_SIZE:
+        return size_parse(text, field, NULL);
+    case OPTION_PARAMETER:
+        return true;
     case OPTION_BOUND:
         return parse_bound(text, field);
     case OPTION_CHARACTER:
@@ -165,7 +170,7 @@ Options *options_new(void)
     for (const OptionKey *key = OPTION_KEYS; key->name; key++)
         if (key->fallback)
             parse_value(key, key->fallback, field_of(options, key));
-        else if (key->type == OPTION_COUNT)
+        else if (key->type == OPTION_COUNT || key->type == OPTION_POSITIVE || key->type == OPTION_SIZE)
             *(int64_t *)field_of(options, key) = NO_COUNT;
     return options;
 }
@@ -214,7 +219,7 @@ static bool refuse_key(const OptionKey *known, const char *name, OptionScope sco
 
 bool options_set(Options *options, const char *name, const char *value, OptionScope scope, GError **error)
 {
-    const OptionKey *key = find_key(name, strlen(name));
+    const OptionKey *key = find_key(name);
     if (!key || !(key->flags & scope))
         return refuse_key(key, name, scope, error);
     if (!g_utf8_validate(value, -1, NULL) || !parse_value(key, value, field_of(options, key)))
@@ -244,6 +249,15 @@ const char *options_given(const Options *options, const char *key)
     return NULL;
 }
 
+const char *options_parameter(const Options *options, const char *name, GError **error)
+{
+    g_autofree char *key = g_strconcat(PARAMETER_PREFIX, name, NULL);
+    const char *value = options ? options_given(options, key) : NULL;
+    return value ? value
+                 : fail_null(error, ERROR_DATA,
+                             "the SQL has the parameter :%s; run it in a job with %s=VALUE", name, key);
+}
+
 static const char *find_given_effect(const Options *options, OptionEffect effect)
 {
     for (const OptionKey *key = OPTION_KEYS; key->name; key++) {
@@ -264,11 +278,11 @@ bool options_change_spelling(const Options *options)
     return find_given_effect(options, OPTION_SPELLING) != NULL;
 }
 
-char *options_describe(OptionScope scope)
+char *options_describe(bool for_jobs_only)
 {
     GString *text = g_string_new(NULL);
     for (const OptionKey *key = OPTION_KEYS; key->name; key++) {
-        if (!(key->flags & scope))
+        if (!(key->flags & SCOPE_PATH) != for_jobs_only)
             continue;
         g_string_append_printf(text, "  %s=%s\n      %s", key->name, key->values, key->meaning);
         if (key->fallback && *key->fallback)

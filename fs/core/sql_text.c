@@ -171,6 +171,18 @@ char *sql_single_statement(const char *text, SqlSyntax syntax, GError **error)
     return sql_check_fragment(statement, syntax, error) ? g_steal_pointer(&statement) : NULL;
 }
 
+bool sql_controls_transaction(const char *statement, SqlSyntax syntax)
+{
+    static const char *const WORDS[] = {"BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT", "PREPARE"};
+    Token first = sql_token(statement, syntax);
+    while (token_is(first, ";"))
+        first = sql_token(token_end(first), syntax);
+    for (size_t i = 0; i < G_N_ELEMENTS(WORDS); i++)
+        if (token_is(first, WORDS[i]))
+            return true;
+    return false;
+}
+
 static void append_quoted(GString *sql, const char *text, char quote)
 {
     g_string_append_c(sql, quote);

@@ -50,7 +50,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sighting, sighting_unref)
  * content, since it may happen while nobody is reading. */
 typedef struct Content Content;
 struct Content {
-    /* Gives less than was asked only at the true end. */
+    /* Gives less than was asked only at the true end, or at the end so far of a file that grows. */
     ssize_t (*read)(Content *self, uint64_t offset, char *to, size_t length, Cancel *cancel, GError **error);
     bool (*size)(Content *self, uint64_t *size, Cancel *cancel, GError **error);
     void (*free)(Content *self);
@@ -79,6 +79,8 @@ struct Intake {
     bool (*takes_copy)(Intake *self, const Path *origin, Cancel *cancel);
     bool (*commit)(Intake *self, const Delivery *delivery, GError **error);
     void (*free)(Intake *self);
+    /* In place of all the above, for a control file: acts on what is written, within the write. */
+    bool (*obey)(Intake *self, const char *bytes, size_t length, GError **error);
 };
 
 typedef struct {

@@ -64,10 +64,11 @@ GArray *tree_list(Tree *tree, const Path *folder, const Caller *caller, GError *
     if (folder->count && !owner)
         return NULL;
     /* Below a source, no provider adds to another's folders. */
+    if (owner && folder->count > 1)
+        return owner->list(owner, folder, caller, listed, error) ? g_steal_pointer(&listed) : NULL;
     for (guint i = 0; i < tree->providers->len; i++) {
         Provider *provider = tree->providers->pdata[i];
-        if ((folder->count < 2 || provider == owner) &&
-            !provider->list(provider, folder, caller, listed, error))
+        if (!provider->list(provider, folder, caller, listed, error))
             return NULL;
     }
     return g_steal_pointer(&listed);

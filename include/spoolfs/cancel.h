@@ -39,10 +39,11 @@ static inline void mutex_leave(pthread_mutex_t **mutex)
 }
 
 /* Holds the mutex until the end of the enclosing block. */
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument of G_PASTE is a name */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument of G_PASTE is a name */
 #define HOLD(mutex)                                                                                          \
     G_GNUC_UNUSED __attribute__((cleanup(mutex_leave))) pthread_mutex_t *G_PASTE(held_, __LINE__) =          \
         mutex_enter(mutex)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Starts a thread. Like running out of memory, failing to is fatal. */
 pthread_t thread_start(void *(*run)(void *), void *argument);

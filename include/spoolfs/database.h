@@ -14,9 +14,10 @@ typedef struct DatabaseDriver DatabaseDriver;
 
 typedef struct {
     const DatabaseDriver *driver;
-    Cancel *cancel; /* of the work that has borrowed the connection */
-    Notes *notes;   /* likewise */
-    char *identity; /* equal for two connections to one database, however they reached it */
+    Cancel *cancel;            /* of the work that has borrowed the connection */
+    Notes *notes;              /* likewise */
+    const Options *parameters; /* likewise: has the values for :NAME in users' SQL; optional */
+    char *identity;            /* equal for two connections to one database, however they reached it */
 } Connection;
 
 typedef enum { CONNECT_READ_ONLY = 1 << 0, CONNECT_CREATE = 1 << 1 } ConnectFlags;
@@ -62,7 +63,8 @@ static inline bool selection_is_plain_scan(const Selection *selection)
 typedef struct {
     TableName part; /* the partition that it lies in; or NULLs */
     bool has_low, has_high;
-    int64_t low, high; /* a half-open range of whatever the driver orders rows by */
+    int64_t low, high;  /* a half-open range of whatever the driver orders rows by... */
+    const char *column; /* ...or of this integer column */
 } Shard;
 
 GArray *shards_new(void);
@@ -73,7 +75,10 @@ typedef struct {
     LoadMode mode;
     char *const *key; /* of an upsert */
     const Options *options;
+    bool exact; /* a row that a trigger keeps out of the table is a failure, even in an append */
 } LoadPlan;
+
+typedef enum { SAVEPOINT_SET, SAVEPOINT_KEEP, SAVEPOINT_UNDO } SavepointAction;
 
 struct DatabaseDriver {
     const char *name;       /* also of its dialect */
@@ -125,6 +130,14 @@ struct DatabaseDriver {
      * TYPE_OTHER; under strict=no it may also get a FIELD, for the database to make of what it can. Any other
      * column gets the INTEGER, REAL, TEXT or BLOB to store. The plan outlives the sink. */
     RowSink *(*write)(Connection *db, const LoadPlan *plan, GError **error);
+    /* Sets a savepoint, or ends the latest one. Undoing makes a transaction usable again after ERROR_DATA. */
+    bool (*savepoint)(Connection *db, SavepointAction action, GError **error);
+    /* Lets these locked tables be loaded in any order: the foreign keys among them are judged only when they
+     * are restored, or at the commit. */
+    bool (*defer_references)(Connection *db, const TableName *tables, size_t count, GError **error);
+    bool (*restore_references)(Connection *db, GError **error);
+    /* Runs a user's statements. Those that would end the transaction are refused. */
+    bool (*execute)(Connection *db, const char *statements, GError **error);
     /* Fails with ERROR_OUTCOME_UNKNOWN if it cannot learn whether the transaction committed. */
     bool (*commit)(Connection *db, GError **error);
 

@@ -11,6 +11,9 @@ typedef enum { MODE_REPLACE, MODE_TRUNCATE, MODE_APPEND, MODE_UPSERT } LoadMode;
 typedef enum { LIST_ALL, LIST_TABLES } ListMode;
 typedef enum { NAMES_KEEP, NAMES_LOWER, NAMES_SNAKE } NameStyle;
 typedef enum { HEADER_AUTO, HEADER_YES, HEADER_NO } HeaderMode;
+typedef enum { COMMIT_JOB, COMMIT_TABLE, COMMIT_SHARD } CommitMode;
+typedef enum { VALIDATE_COUNT, VALIDATE_CHECKSUM, VALIDATE_NO } Validation;
+typedef enum { SPLIT_NO, SPLIT_SHARD } SplitMode;
 
 static inline bool mode_replaces(LoadMode mode)
 {
@@ -56,6 +59,29 @@ typedef struct {
     bool triggers;
     bool spreadsheet;
 
+    /* For jobs only. */
+    char *from;
+    char *to;
+    char *source;
+    char **include;
+    char **exclude;
+    int64_t workers;
+    CommitMode commit;
+    Validation validate;
+    SplitMode split;
+    bool resume;
+    bool compare;
+    bool dry_run;
+    int64_t split_rows;
+    int64_t split_bytes;
+    char *keep_spool;
+    char *before;
+    char *after;
+    int64_t every; /* milliseconds, or 0 */
+    char **needs;
+    char *notify;
+    char *email;
+
     GPtrArray *given; /* of "key=value", in the order given */
 } Options;
 
@@ -76,14 +102,17 @@ void options_overlay(Options *options, const Options *top);
 /* The value as it was last given, or NULL. */
 const char *options_given(const Options *options, const char *key);
 
+/* The value of param.NAME, or NULL. Accepts NULL for the options. */
+const char *options_parameter(const Options *options, const char *name, GError **error);
+
 /* A key that makes a file something other than its whole table, and so read-only; or NULL. */
 const char *options_partial_key(const Options *options);
 
 /* Whether any key was given that changes how rows are spelled in a file. */
 bool options_change_spelling(const Options *options);
 
-/* Lines for --help, for the keys of a scope. */
-char *options_describe(OptionScope scope);
+/* Lines for --help: the keys for jobs only, or all the others. */
+char *options_describe(bool for_jobs_only);
 
 /* Accepts 1024, 64K, 10MB, 2GiB and the like. */
 bool size_parse(const char *text, int64_t *bytes, GError **error);

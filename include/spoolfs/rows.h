@@ -18,6 +18,7 @@ struct RowSource {
     /* Parallel, optional: turns the raw bytes into rows. On failure the rows before the bad one remain. */
     bool (*decode)(const RowSource *self, Batch *batch, GError **error);
     void (*free)(RowSource *self);
+    bool one_at_a_time; /* its unit changes as it goes, so nothing may be fetched ahead */
 };
 
 typedef struct RowStep RowStep;

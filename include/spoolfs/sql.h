@@ -46,6 +46,9 @@ bool sql_check_fragment(const char *text, SqlSyntax syntax, GError **error);
 /* A user's query as a checked fragment, without its final semicolon. */
 char *sql_single_statement(const char *text, SqlSyntax syntax, GError **error);
 
+/* Whether a statement would begin or end a transaction, judged by its first words. */
+bool sql_controls_transaction(const char *statement, SqlSyntax syntax);
+
 void sql_append_name(GString *sql, const char *name);
 void sql_append_names(GString *sql, char *const *names);
 void sql_append_string(GString *sql, const char *text);

@@ -39,3 +39,6 @@ struct StoreDriver {
     bool (*publish)(Store *store, const char *draft, const char *path, GError **error);
     void (*discard)(Store *store, const char *draft);
 };
+
+/* The driver for a location, or NULL. */
+const StoreDriver *store_driver_find(const char *location);

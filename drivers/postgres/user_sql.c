@@ -1,0 +1,65 @@
+/* Parameters in the SQL that users write, and their statements. */
+#include "postgres.h"
+
+char *pg_number_parameters(Postgres *pg, const char *sql, GPtrArray *values, GError **error)
+{
+    g_autoptr(GString) numbered = g_string_new(NULL);
+    const char *copied = sql;
+    int count = 0;
+    int brackets = 0;
+    for (Token token = sql_token(sql, SQL_RICH_STRINGS); token.kind != TOKEN_END;
+         token = sql_token(token_end(token), SQL_RICH_STRINGS)) {
+        brackets += token_is(token, "[") - token_is(token, "]");
+        if (token_is(token, "$"))
+            return fail_null(error, ERROR_DATA, "the SQL has a parameter such as $1; write it as :NAME");
+        Token word = token_is(token, ":") ? sql_token(token_end(token), SQL_RICH_STRINGS) : token;
+        if (word.kind != TOKEN_WORD || word.start != token_end(token))
+            continue;
+        g_autofree char *name = token_text(word);
+        /* Between brackets a colon makes a slice, unless a parameter has that name. */
+        if (brackets && !options_parameter(pg->base.parameters, name, NULL))
+            continue;
+        const char *value = values ? options_parameter(pg->base.parameters, name, error) : "";
+        if (!value)
+            return NULL;
+        if (values)
+            g_ptr_array_add(values, (char *)value);
+        g_string_append_printf(numbered, "%.*s $%d ", (int)(token.start - copied), copied, ++count);
+        copied = token_end(word);
+        token = word;
+    }
+    if (values)
+        g_ptr_array_add(values, NULL);
+    return g_strconcat(numbered->str, copied, NULL);
+}
+
+static bool execute_one(Postgres *pg, const char *statement, GError **error)
+{
+    if (sql_controls_transaction(statement, SQL_RICH_STRINGS) ||
+        token_is(sql_token(statement, SQL_RICH_STRINGS), "COPY"))
+        return fail(error, ERROR_DATA,
+                    "the SQL runs inside the job's transaction, and may not begin or end one, or COPY");
+    g_autoptr(GPtrArray) values = g_ptr_array_new();
+    g_autofree char *sql = pg_number_parameters(pg, statement, values, error);
+    return sql && pg_succeeded(pg_query(pg, sql, (const char *const *)values->pdata, error));
+}
+
+bool pg_execute(Connection *db, const char *statements, GError **error)
+{
+    const char *start = statements;
+    bool empty = true;
+    for (Token token = sql_token(start, SQL_RICH_STRINGS);;
+         token = sql_token(token_end(token), SQL_RICH_STRINGS)) {
+        if (token.kind != TOKEN_END && !token_is(token, ";")) {
+            empty = false;
+            continue;
+        }
+        g_autofree char *statement = g_strndup(start, (size_t)(token.start - start));
+        if (!empty && !execute_one(pg_of(db), statement, error))
+            return false;
+        if (token.kind == TOKEN_END)
+            return true;
+        start = token_end(token);
+        empty = true;
+    }
+}

@@ -1,0 +1,53 @@
+/* Parameters in the SQL that users write, and their statements. */
+#include "driver.h"
+#include "spoolfs/number.h"
+
+bool sqlite_bind_parameters(Connection *db, sqlite3_stmt *statement, GError **error)
+{
+    for (int i = 1; i <= sqlite3_bind_parameter_count(statement); i++) {
+        const char *name = sqlite3_bind_parameter_name(statement, i);
+        if (!name || *name != ':')
+            return fail(error, ERROR_DATA, "the SQL has a parameter such as ?; write it as :NAME");
+        const char *value = options_parameter(db->parameters, name + 1, error);
+        int64_t integer;
+        if (!value)
+            return false;
+        /* Text is greater than every number, unless a column's affinity converts it. */
+        if (integer_parse(value, strlen(value), &integer))
+            sqlite3_bind_int64(statement, i, integer);
+        else
+            sqlite3_bind_text(statement, i, value, -1, SQLITE_TRANSIENT);
+    }
+    return true;
+}
+
+static bool execute_all(Connection *db, const char *rest, GError **error)
+{
+    while (*rest) {
+        g_autoptr(sqlite3_stmt) statement = NULL;
+        if (sql_controls_transaction(rest, SQL_BRACKET_NAMES))
+            return fail(error, ERROR_DATA,
+                        "the SQL runs inside the job's transaction, and may not begin or end one");
+        if (sqlite3_prepare_v2(sqlite_of(db)->handle, rest, -1, &statement, &rest) != SQLITE_OK)
+            return sqlite_fail(db, error);
+        if (!statement)
+            continue;
+        if (!sqlite_bind_parameters(db, statement, error))
+            return false;
+        int code;
+        do
+            code = sqlite3_step(statement);
+        while (code == SQLITE_ROW);
+        if (code != SQLITE_DONE)
+            return sqlite_fail(db, error);
+    }
+    return true;
+}
+
+bool sqlite_execute(Connection *db, const char *statements, GError **error)
+{
+    sqlite_switch(db, SQLITE_DBCONFIG_ENABLE_FKEY, true);
+    bool done = execute_all(db, statements, error);
+    sqlite_switch(db, SQLITE_DBCONFIG_ENABLE_FKEY, false);
+    return done;
+}

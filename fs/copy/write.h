@@ -1,0 +1,52 @@
+/* Writes a feed into a table that the caller has locked or made, inside the caller's transaction. */
+#pragma once
+
+#include "copy/mapping.h"
+#include "steps/checksum.h"
+
+typedef struct {
+    const Table *table;
+    LoadMode mode;
+    const Options *options;
+    Feed *feed; /* under max_errors, one that can be opened again */
+    Cancel *cancel;
+    Notes *notes;
+    RejectSink *rejects;
+    RowStep *progress; /* optional: sees every row that is sent */
+    bool counts;       /* fail unless the table ends up with every row */
+    bool sums;         /* likewise by checksum; nobody else may write to the table meanwhile */
+    bool is_part;      /* of a larger load, whose caller judges the number of rows */
+} TableWrite;
+
+typedef struct {
+    uint64_t rows;
+    uint64_t rejected;
+    uint64_t checksum; /* if asked for */
+    Blame blame;       /* after a failure; the caller clears it */
+} WriteResult;
+
+/* Fails with ENODATA, having changed nothing, if the feed is an empty file. */
+bool table_write(Connection *db, const TableWrite *write, WriteResult *result, GError **error);
+
+/* Judges an empty file. The table, and then the connection, may be NULL. */
+bool write_accept_empty_file(Connection *db, const TableWrite *write, GError **error);
+
+/* Checks expect_rows, and max_delete against the rows that a replace found. */
+bool write_check_counts(const Options *options, int64_t before, uint64_t rows, uint64_t rejected,
+                        GError **error);
+
+/* A database counts the rows that it was sent, or names a key. This puts the line in front of its message. */
+void write_name_blamed_line(const TableWrite *write, const DatabaseDriver *driver, const WriteResult *result,
+                            GError **error);
+
+/* Sums the given columns of all of a table's rows. */
+bool table_checksum(Connection *db, const Table *table, const Shape *columns, const Shape *read_as,
+                    Checksum *checksum, GError **error);
+
+/* Whether a reader and a writer on these could end up waiting for each other. */
+bool could_deadlock(const Connection *reader, const Connection *writer);
+
+/* Sends rows a batch at a time, each in a savepoint. A batch that the database refuses is divided until the
+ * rows at fault stand alone, and those are set aside. `accepted`, which is optional, sees the others. */
+RowSink *sifting_sink_new(Connection *db, const LoadPlan *plan, Pump *pump, RowStep *accepted,
+                          uint64_t *refused);
