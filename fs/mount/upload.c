@@ -66,9 +66,9 @@ static Upload *upload_new(Request *request, const Node *node, int flags, bool is
     Intake *intake = path ? tree_create(tree, path, &request->caller, appending, error) : NULL;
     if (!intake)
         return NULL;
-    Draft *draft =
-        check_visible(&opener, error) ? draft_new(intake, &tree->spools, &tree->stopping, error) : NULL;
-    if (!draft) {
+    Draft *draft = NULL;
+    if (!intake->obey && !(check_visible(&opener, error) &&
+                           (draft = draft_new(intake, &tree->spools, &tree->stopping, error)))) {
         intake->free(intake);
         return NULL;
     }
@@ -138,6 +138,11 @@ bool upload_write(Request *request, Node *node, uint64_t offset, bool appending,
     GError *cause = NULL;
     if (!check_unfinished(request, node, error))
         return false;
+    if (upload->intake->obey) {
+        if (!upload->intake->obey(upload->intake, bytes, size, &cause))
+            abort_upload(request, node, cause);
+        return recall_failure(upload, error);
+    }
     /* An appender's offsets start from whatever size it was told. */
     if (appending || upload->appending)
         offset = draft_spool(upload->draft)->length;
@@ -156,6 +161,8 @@ bool upload_truncate(Request *request, Node *node, uint64_t length, GError **err
     GError *cause = NULL;
     if (!check_unfinished(request, node, error))
         return false;
+    if (upload->intake->obey)
+        return true;
     if (upload->appending)
         error_set(&cause, EPERM,
                   "a file that is open for appending cannot be truncated; open it anew to replace it");
@@ -271,7 +278,7 @@ bool upload_close(Request *request, Node *node, GError **error)
 {
     Upload *upload = node->upload;
     Mount *mount = request->mount;
-    if (upload->ended)
+    if (upload->ended || upload->intake->obey)
         return recall_failure(upload, error);
     Process closer = process_of(request->thread);
     judge_process(request, node, &closer, false);
