@@ -14,7 +14,8 @@ engine_sources = files(
   'steps/present.c', 'steps/spelling_numbers.c', 'steps/spelling_times.c',
   'copy/batch_spool.c', 'copy/create.c', 'copy/export.c', 'copy/file_feed.c', 'copy/load.c',
   'copy/mapping.c', 'copy/output.c', 'copy/pump.c', 'copy/reading.c', 'copy/spool.c', 'copy/table_feed.c',
-  'copy/joined_feed.c', 'copy/sifting_sink.c', 'copy/sliced_feed.c', 'copy/write.c',
+  'copy/file_sink.c', 'copy/joined_feed.c', 'copy/sifting_sink.c', 'copy/sliced_feed.c',
+  'copy/stored_feed.c', 'copy/write.c',
   'tree/activity.c', 'tree/definition_files.c', 'tree/export_content.c', 'tree/provider.c',
   'tree/queries.c', 'tree/rows_intake.c', 'tree/tables.c', 'tree/tree.c',
   'jobs/jobs_folder.c')

@@ -4,20 +4,30 @@
 
 enum { GRACE_MS = 1500, INQUIRY_MS = 10000, RETRY_MS = 100 };
 
-typedef enum { OUTCOME_UNKNOWN, OUTCOME_COMMITTED, OUTCOME_ABORTED } Outcome;
+char *pg_name_transaction(Connection *db, GError **error)
+{
+    g_autoptr(PGresult) result = pg_ask(pg_of(db), error, "SELECT txid_current()");
+    return result ? pg_text(result, 0, 0) : NULL;
+}
 
-static Outcome ask_outcome(const char *location, const char *transaction, Cancel *cancel)
+Fate pg_learn_fate(Connection *db, const char *transaction)
+{
+    /* This is pg_xact_status, under the name that older servers know too. */
+    g_autoptr(PGresult) result = pg_query(pg_of(db), "SELECT txid_status($1)", PARAMETERS(transaction), NULL);
+    const char *status = result ? PQgetvalue(result, 0, 0) : "";
+    if (g_str_equal(status, "committed"))
+        return FATE_COMMITTED;
+    return g_str_equal(status, "aborted") ? FATE_ABORTED : FATE_UNKNOWN;
+}
+
+static Fate ask_anew(const char *location, const char *transaction, Cancel *cancel)
 {
     Connection *db = pg_connect(location, CONNECT_READ_ONLY, cancel, NULL);
     if (!db)
-        return OUTCOME_UNKNOWN;
-    /* This is pg_xact_status, under the name that older servers know too. */
-    g_autoptr(PGresult) result = pg_query(pg_of(db), "SELECT txid_status($1)", PARAMETERS(transaction), NULL);
+        return FATE_UNKNOWN;
+    Fate fate = pg_learn_fate(db, transaction);
     pg_disconnect(db);
-    const char *status = result ? PQgetvalue(result, 0, 0) : "";
-    if (g_str_equal(status, "committed"))
-        return OUTCOME_COMMITTED;
-    return g_str_equal(status, "aborted") ? OUTCOME_ABORTED : OUTCOME_UNKNOWN;
+    return fate;
 }
 
 static bool settle(Postgres *pg, const char *transaction, GError **error)
@@ -28,10 +38,10 @@ static bool settle(Postgres *pg, const char *transaction, GError **error)
     pg_deadline_init(&limit, NULL, INQUIRY_MS);
     limit.cancel.parent = &grace.cancel;
     while (!cancel_requested(&limit.cancel)) {
-        Outcome outcome = ask_outcome(pg->location, transaction, &limit.cancel);
-        if (outcome == OUTCOME_COMMITTED)
+        Fate fate = ask_anew(pg->location, transaction, &limit.cancel);
+        if (fate == FATE_COMMITTED)
             return true;
-        if (outcome == OUTCOME_ABORTED)
+        if (fate == FATE_ABORTED)
             return cancel_check(pg->base.cancel, error) &&
                    fail(error, EIO,
                         "lost the connection to the server during COMMIT; nothing was changed, so try again");

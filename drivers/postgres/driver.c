@@ -16,6 +16,7 @@ const DatabaseDriver POSTGRES_DRIVER = {
 
     .list_schemas = pg_list_schemas,
     .list_tables = pg_list_tables,
+    .list_extras = pg_list_extras,
     .describe = pg_describe,
     .define = pg_define,
     .describe_query = pg_describe_query,
@@ -33,6 +34,8 @@ const DatabaseDriver POSTGRES_DRIVER = {
     .restore_references = pg_restore_references,
     .execute = pg_execute,
     .commit = pg_commit,
+    .name_transaction = pg_name_transaction,
+    .learn_fate = pg_learn_fate,
 
     .create_schema = pg_create_schema,
     .create_table = pg_create_table,

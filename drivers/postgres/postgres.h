@@ -105,6 +105,8 @@ bool pg_leave_schema(Postgres *pg, const char *old_path, GError **error);
 
 /* commit.c */
 bool pg_commit(Connection *db, GError **error);
+char *pg_name_transaction(Connection *db, GError **error);
+Fate pg_learn_fate(Connection *db, const char *transaction);
 
 /* types.c */
 /* Joins a relation `a` that has atttypid and atttypmod to `base`, the type under its domains and arrays. */
@@ -141,6 +143,9 @@ GPtrArray *pg_list_tables(Connection *db, const char *schema, GError **error);
 Table *pg_describe(Connection *db, const TableName *name, GError **error);
 /* The table as a FROM item that leaves out the tables that inherit from it. */
 char *pg_own_rows(const Table *table);
+
+/* extras.c */
+bool pg_list_extras(Connection *db, const char *schema, Notes *extras, GError **error);
 
 /* define.c */
 Table *pg_define(Connection *db, const TableName *name, GError **error);

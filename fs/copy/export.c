@@ -2,6 +2,7 @@
  * is compressed or in another encoding, one more thread reads that text as it grows and writes the file. */
 #include "copy/export.h"
 
+#include "copy/file_sink.h"
 #include "copy/pump.h"
 #include "copy/reading.h"
 #include "steps/fingerprint.h"
@@ -31,40 +32,13 @@ static void give_up(Export *export, GError *error)
     cancel_request(&export->cancel, "another part of the export failed");
 }
 
-typedef struct {
-    RowSink sink;
-    const RowWriter *writer;
-    ByteSink *bytes;
-} FormatSink;
-
-static bool encode_rows(const RowSink *sink, Batch *batch, G_GNUC_UNUSED GError **error)
-{
-    const RowWriter *writer = ((const FormatSink *)sink)->writer;
-    writer->encode(writer, batch, &batch->encoded);
-    return true;
-}
-
-static bool write_rows(RowSink *sink, Batch *batch, GError **error)
-{
-    ByteSink *bytes = ((FormatSink *)sink)->bytes;
-    return bytes->write(bytes, batch->encoded.data, batch->encoded.length, error);
-}
-
-static bool write_header(const RowWriter *writer, ByteSink *bytes, GError **error)
-{
-    g_auto(Buffer) header = {0};
-    if (writer->begin)
-        writer->begin(writer, &header);
-    return bytes->write(bytes, header.data, header.length, error);
-}
-
 static bool export_piece(Export *export, Connection *db, size_t piece, Spool *spool, GError **error)
 {
     const Reading *reading = export->reading;
     const ExportRequest *request = &export->request;
     const Shard *shard = reading->shards ? &g_array_index(reading->shards, Shard, piece) : NULL;
     g_autoptr(ByteSink) bytes = output_open_piece(export->text, piece, spool);
-    if (piece == 0 && !write_header(export->writer, bytes, error))
+    if (piece == 0 && !format_write_header(export->writer, bytes, error))
         return false;
     /* A partitioned table may have no partitions. */
     if (reading->shards && !reading->shards->len)
@@ -75,7 +49,7 @@ static bool export_piece(Export *export, Connection *db, size_t piece, Spool *sp
     g_autoptr(RowStep) fingerprint = request->fingerprint ? fingerprint_step_new(&export->fingerprint) : NULL;
     g_autoptr(RowStep) present =
         present_step_new(reading->shape, request->options, request->type.format->delimiter);
-    FormatSink sink = {{encode_rows, write_rows}, export->writer, bytes};
+    FormatSink sink = format_sink_of(export->writer, bytes);
     Pump pump = {rows,
                  {fingerprint, present},
                  &sink.sink,

@@ -5,6 +5,7 @@
 #include "copy/reading.h"
 #include "copy/spool.h"
 #include "format/format.h"
+#include "spoolfs/store.h"
 
 typedef struct Feed Feed;
 struct Feed {
@@ -42,6 +43,10 @@ typedef struct {
 
 Feed *file_feed_new(const FileFeedPlan *plan);
 
+/* The same with the bytes of a stored file, which must stay as `info` found it. The path outlives the feed.
+ */
+Feed *stored_feed_new(Store *store, const char *path, const StoredInfo *info, FileFeedPlan plan);
+
 /* Begins the snapshot. The arguments outlive the feed. */
 Feed *table_feed_new(const Relation *relation, const Options *options, SpoolFolder *spools, Cancel *cancel,
                      Notes *notes, GError **error);
@@ -51,9 +56,9 @@ Feed *table_feed_of(Reading *reading, const Shard *shard, const Options *options
                     Cancel *cancel, Notes *notes);
 
 /* The rows of several feeds, one after the other, with their columns matched by name. Takes the array of
- * Feed; the array of their names outlives it. */
-Feed *joined_feed_new(GPtrArray *feeds, const GPtrArray *names, const Options *options, Cancel *cancel,
-                      Notes *notes);
+ * Feed; the array of their names outlives it, as does `order`, which may give the columns beforehand. */
+Feed *joined_feed_new(GPtrArray *feeds, const GPtrArray *names, const Shape *order, const Options *options,
+                      Cancel *cancel, Notes *notes);
 
 /* The rows of a file that start on lines [low, high), and at most `limit` of them. Takes the feed. */
 Feed *sliced_feed_new(Feed *whole, uint64_t low, uint64_t high, int64_t limit);

@@ -7,6 +7,7 @@ typedef struct {
     Feed feed;
     GPtrArray *feeds;
     const GPtrArray *names;
+    const Shape *order;
     const Options *options;
     Cancel *cancel;
     Notes *notes;
@@ -148,7 +149,11 @@ static void free_rows(RowSource *source)
 static RowSource *open_joined(Feed *feed, const Table *target, GError **error)
 {
     JoinedRows *self = g_new(JoinedRows, 1);
-    *self = (JoinedRows){.owner = (JoinedFeed *)feed, .target = target, .shape = shape_new(), .unit = "row"};
+    JoinedFeed *owner = (JoinedFeed *)feed;
+    *self = (JoinedRows){.owner = owner,
+                         .target = target,
+                         .shape = owner->order ? shape_copy(owner->order) : shape_new(),
+                         .unit = "row"};
     self->source = (RowSource){self->shape, self->unit, fetch_joined, NULL, free_rows, true};
     g_autoptr(RowSource) rows = &self->source;
     return gather_columns(self, error) ? g_steal_pointer(&rows) : NULL;
@@ -191,14 +196,15 @@ static void free_feed(Feed *feed)
     g_free(feed);
 }
 
-Feed *joined_feed_new(GPtrArray *feeds, const GPtrArray *names, const Options *options, Cancel *cancel,
-                      Notes *notes)
+Feed *joined_feed_new(GPtrArray *feeds, const GPtrArray *names, const Shape *order, const Options *options,
+                      Cancel *cancel, Notes *notes)
 {
     const Feed *first = feeds->pdata[0];
     JoinedFeed *self = g_new(JoinedFeed, 1);
     *self = (JoinedFeed){{first->db, drain_all, propose_table, open_joined, false, free_feed, first->shape},
                          feeds,
                          names,
+                         order,
                          options,
                          cancel,
                          notes};

@@ -84,10 +84,11 @@ static bool send_all(Attempt *attempt, GError **error)
     return done;
 }
 
-static bool empty_table(Attempt *attempt, GError **error)
+bool table_write_nothing(Connection *db, const Table *table, LoadMode mode, const Options *options,
+                         GError **error)
 {
-    LoadPlan plan = plan_load(attempt, attempt->write->mode);
-    g_autoptr(RowSink) sink = attempt->db->driver->write(attempt->db, &plan, error);
+    LoadPlan plan = {table, table->shape, mode, NULL, options};
+    g_autoptr(RowSink) sink = db->driver->write(db, &plan, error);
     return sink && sink->finish(sink, error);
 }
 
@@ -118,7 +119,9 @@ static bool send_tolerantly(Attempt *attempt, GError **error)
     const Blame *blame = &attempt->result->blame;
     if (error_code(refusal) == ERROR_DATA && (blame->row || blame->values) &&
         db->driver->savepoint(db, SAVEPOINT_UNDO, NULL) && open_feed(attempt, NULL)) {
-        if (!mode_replaces(attempt->write->mode) || empty_table(attempt, NULL))
+        const TableWrite *write = attempt->write;
+        if (!mode_replaces(write->mode) ||
+            table_write_nothing(db, write->table, write->mode, write->options, NULL))
             return send_sifting(attempt, error);
         error_append(&refusal,
                      "; max_errors cannot set such a row aside while replacing a table that others refer to");

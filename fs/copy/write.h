@@ -28,6 +28,10 @@ typedef struct {
 /* Fails with ENODATA, having changed nothing, if the feed is an empty file. */
 bool table_write(Connection *db, const TableWrite *write, WriteResult *result, GError **error);
 
+/* A load of no rows: a replace empties the table, and an append only advances its sequences. */
+bool table_write_nothing(Connection *db, const Table *table, LoadMode mode, const Options *options,
+                         GError **error);
+
 /* Judges an empty file. The table, and then the connection, may be NULL. */
 bool write_accept_empty_file(Connection *db, const TableWrite *write, GError **error);
 

@@ -79,6 +79,7 @@ typedef struct {
 } LoadPlan;
 
 typedef enum { SAVEPOINT_SET, SAVEPOINT_KEEP, SAVEPOINT_UNDO } SavepointAction;
+typedef enum { FATE_UNKNOWN, FATE_COMMITTED, FATE_ABORTED } Fate;
 
 struct DatabaseDriver {
     const char *name;       /* also of its dialect */
@@ -103,6 +104,8 @@ struct DatabaseDriver {
 
     char **(*list_schemas)(Connection *db, GError **error);
     GPtrArray *(*list_tables)(Connection *db, const char *schema, GError **error);
+    /* Optional: names what a schema has besides its tables, their definitions and its views. */
+    bool (*list_extras)(Connection *db, const char *schema, Notes *extras, GError **error);
     /* The columns, key and estimates. Fails with ENOENT if there is no such table. */
     Table *(*describe)(Connection *db, const TableName *name, GError **error);
     /* All that a Table can hold. Needs a transaction. */
@@ -140,6 +143,9 @@ struct DatabaseDriver {
     bool (*execute)(Connection *db, const char *statements, GError **error);
     /* Fails with ERROR_OUTCOME_UNKNOWN if it cannot learn whether the transaction committed. */
     bool (*commit)(Connection *db, GError **error);
+    /* Optional: a name for this transaction, by which a later connection can learn what became of it. */
+    char *(*name_transaction)(Connection *db, GError **error);
+    Fate (*learn_fate)(Connection *db, const char *transaction);
 
     /* NULL where a database has one schema. */
     bool (*create_schema)(Connection *db, const char *name, GError **error);
