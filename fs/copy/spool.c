@@ -30,7 +30,7 @@ void spool_free(Spool *spool)
 
 static bool claim(SpoolFolder *folder, int64_t more, GError **error)
 {
-    if ((folder->used += more) <= folder->limit || !folder->limit || more <= 0)
+    if (atomic_fetch_add(&folder->used, more) + more <= folder->limit || !folder->limit || more <= 0)
         return true;
     folder->used -= more;
     return fail(error, ENOSPC, "the spool is full; raise --max-spool, or copy fewer tables at once");
