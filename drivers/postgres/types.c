@@ -60,7 +60,7 @@ static const struct {
     {OID_JSON, {TYPE_JSON, .scale = NO_SCALE}},
     {OID_JSONB, {TYPE_JSON, .scale = NO_SCALE, .parsed = true}},
     /* These have a scale because the server would round further digits without a word. */
-    {OID_MONEY, {TYPE_OTHER, .scale = 2}},
+    {OID_MONEY, {TYPE_OTHER, .scale = 2, .money = true}},
     {OID_INTERVAL, {TYPE_OTHER, .scale = MICROSECOND_DIGITS}},
     {OID_TIMETZ, {TYPE_OTHER, .scale = MICROSECOND_DIGITS}},
     {OID_TSRANGE, {TYPE_OTHER, .scale = MICROSECOND_DIGITS}},

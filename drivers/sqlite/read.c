@@ -164,7 +164,7 @@ static inline bool copy_row(Reader *reader, Batch *batch, size_t *bytes, GError 
             if (G_UNLIKELY(!data && (text || length)))
                 return fail(error, ENOMEM, "there is no memory for a value of %zu bytes", length);
             row[i] = batch_store(batch, text ? VALUE_TEXT : VALUE_BLOB, data, length);
-            row[i].flags = text ? VALUE_MARKED : 0;
+            row[i].flags = text ? VALUE_MARKED | VALUE_TAGGED : 0;
             *bytes += length;
             if (text && G_UNLIKELY(utf8_valid_length(data, length) != length))
                 return fail_encoding(reader, i, &row[i], error);

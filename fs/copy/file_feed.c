@@ -96,6 +96,9 @@ static Table *propose_table(Feed *feed, const DatabaseDriver *driver, GError **e
             shape_add(table->shape, rows->shape->columns[i].name, type_of(TYPE_ANY));
         names_make_usable(table->shape, driver->names_ignore_case, self->plan.notes);
     }
+    /* It is about to be refused, and the rows need not be read for that. */
+    if (table->shape->count > driver->max_columns)
+        return g_steal_pointer(&table);
     return infer_types(self, rows, table, driver, error) ? g_steal_pointer(&table) : NULL;
 }
 

@@ -120,7 +120,8 @@ RowStep *conform_step_new(const ConformPlan *plan)
     for (size_t i = 0; i < plan->shape->count; i++) {
         const Column *column = &plan->shape->columns[i];
         if (!column->generated_sql)
-            self->rules[i] = column->storage == STORAGE_TYPED ? fit_for_type(&column->type) : fit_loosely;
+            self->rules[i] = column->storage == STORAGE_TYPED ? fit_for_type(&column->type)
+                                                              : fit_for_loose_column(column, plan->options);
     }
     return &self->step;
 }

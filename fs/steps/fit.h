@@ -20,7 +20,7 @@ typedef const char *Fit(Fitting *fitting, const Column *column, Value *value);
 Fit *fit_for_type(const Type *type);
 
 /* The rule for a column that holds any value, and has at most a preference. */
-Fit fit_loosely;
+Fit *fit_for_loose_column(const Column *column, const Options *options);
 
 const char *fit_refuse(Fitting *fitting, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

@@ -14,6 +14,12 @@ static inline const char *keep_as_text(Value *value)
     return NULL;
 }
 
+/* As an export writes a real. A time's infinity has no capital. */
+static inline bool is_infinite_real(const Value *value)
+{
+    return value->kind == VALUE_FIELD && (value_is(value, "Infinity") || value_is(value, "-Infinity"));
+}
+
 /* For text that is known to be a plain number. */
 static inline const char *store_number(Fitting *fitting, const Column *column, Value *value,
                                        const Decimal *decimal)
@@ -31,15 +37,22 @@ static inline const char *store_number(Fitting *fitting, const Column *column, V
     return fit_real_of(fitting, 64, value);
 }
 
+/* A number has quotes only where they protect a delimiter. */
+static inline bool may_be_respelled_number(const Fitting *fitting, const Value *value)
+{
+    return !fitting->numbers->plain && (value->kind == VALUE_FIELD || (value->flags & VALUE_DELIMITED));
+}
+
 /* With no preference, a field is a number only if it would be written back as it is. */
 static const char *fit_without_preference(Fitting *fitting, const Column *column, Value *value)
 {
     Value number = *value;
     const char *problem;
     Decimal decimal;
-    if (value->kind != VALUE_FIELD || !value->length)
+    if ((value->kind != VALUE_FIELD && !may_be_respelled_number(fitting, value)) || !value->length ||
+        value_is_padded(value))
         return keep_as_text(value);
-    if (value_is(value, "Infinity") || value_is(value, "-Infinity"))
+    if (is_infinite_real(value))
         return fit_real_of(fitting, 64, value);
     if (!fitting->numbers->plain &&
         !number_read(fitting->numbers, fitting->batch, fitting->line, &number, &problem))
@@ -96,6 +109,9 @@ static const char *fit_preferring_numbers(Fitting *fitting, const Column *column
     bool expects_number = type_is_numeric(kind) || kind == TYPE_BOOLEAN;
     Decimal decimal;
     Value number = *value;
+    const char *close = NULL;
+    if (!expects_number && may_be_respelled_number(fitting, value))
+        number_read(fitting->numbers, fitting->batch, fitting->line, &number, &close);
     value_trim(&number);
     bool is_plain = decimal_parse(number.bytes, number.length, &decimal);
     if (is_plain && (fitting->numbers->plain || !expects_number || value->kind == VALUE_JSON)) {
@@ -104,10 +120,8 @@ static const char *fit_preferring_numbers(Fitting *fitting, const Column *column
     }
     double real;
     bool truth;
-    if (!is_marked(value) && !type_is_temporal(kind) &&
-        (expects_number
-             ? nonfinite_parse(number.bytes, number.length, &real)
-             : value->kind == VALUE_FIELD && (value_is(value, "Infinity") || value_is(value, "-Infinity"))))
+    if (expects_number ? !is_marked(value) && nonfinite_parse(number.bytes, number.length, &real)
+                       : is_infinite_real(value))
         return fit_real_of(fitting, 64, value);
     if (type_is_temporal(kind) && value->kind != VALUE_JSON)
         return fit_time_as_text(fitting, column, value);
@@ -117,7 +131,6 @@ static const char *fit_preferring_numbers(Fitting *fitting, const Column *column
         *value = value_scalar(VALUE_INTEGER, truth);
         return NULL;
     }
-    const char *close = NULL;
     bool may_be_number = !is_marked(value) || (value->flags & VALUE_DELIMITED) || is_plain;
     if (may_be_number && number_read(fitting->numbers, fitting->batch, fitting->line, value, &close)) {
         decimal_parse(value->bytes, value->length, &decimal);
@@ -126,14 +139,14 @@ static const char *fit_preferring_numbers(Fitting *fitting, const Column *column
     if (is_marked(value) && !close)
         return keep_as_text(value);
     if (close)
-        return close;
+        return fit_refuse(fitting, "%s; or set strict=no to keep it as text", close);
     return kind == TYPE_BOOLEAN
                ? "is not a boolean; write true or false, or set strict=no to keep it as text"
                : "is not a number; if it stands for NULL, set null=, and to keep it as text, "
                  "quote it or set strict=no";
 }
 
-const char *fit_loosely(Fitting *fitting, const Column *column, Value *value)
+static const char *fit_loosely(Fitting *fitting, const Column *column, Value *value)
 {
     Storage storage = column->storage;
     if (value->kind == VALUE_FIELD) {
@@ -169,4 +182,22 @@ const char *fit_loosely(Fitting *fitting, const Column *column, Value *value)
         return (storage == STORAGE_AS_GIVEN ? fit_without_preference : fit_preferring_numbers)(fitting,
                                                                                                column, value);
     }
+}
+
+/* Under a pattern, digits such as 20210131 are a time and not a number. */
+static const char *fit_patterned_time(Fitting *fitting, const Column *column, Value *value)
+{
+    Decimal decimal;
+    bool is_number =
+        (value->kind == VALUE_FIELD || value->kind == VALUE_TEXT || value->kind == VALUE_NUMBER) &&
+        decimal_parse(value->bytes, value->length, &decimal);
+    if (!is_number)
+        return fit_loosely(fitting, column, value);
+    value->flags = 0;
+    return fit_time_as_text(fitting, column, value);
+}
+
+Fit *fit_for_loose_column(const Column *column, const Options *options)
+{
+    return time_pattern(options, column->type.kind) ? fit_patterned_time : fit_loosely;
 }

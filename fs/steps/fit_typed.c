@@ -211,9 +211,7 @@ static const char *fit_text(Fitting *fitting, const Column *column, Value *value
 {
     const char *problem = fit_plain_text(fitting, value);
     size_t limit = (size_t)column->type.size;
-    /* Only databases whose text cannot hold NUL enforce a length. */
-    if (problem || !limit || value->length <= limit || !fitting->options->strict ||
-        fitting->driver->text_holds_nul)
+    if (problem || !limit || value->length <= limit || !fitting->options->strict)
         return problem;
     size_t length = value->length;
     while (column->type.padded && length && value->bytes[length - 1] == ' ')
@@ -251,7 +249,7 @@ const char *fit_read_moment(Fitting *fitting, TypeKind kind, const Value *value,
     const Options *options = fitting->options;
     const char *pattern = time_pattern(options, kind);
     TimeReading reading = TIME_UNREADABLE;
-    if (is_text(value)) {
+    if (is_text(value) || value->kind == VALUE_NUMBER) {
         Value text = *value;
         value_trim(&text);
         if ((pattern && time_read_pattern(pattern, text.bytes, text.length, moment)) ||
@@ -357,6 +355,25 @@ static const char *fit_other(Fitting *fitting, const Column *column, Value *valu
     return NULL;
 }
 
+/* The database passes over commas wherever they stand, and so would read 12,50 as 1250. */
+static const char *fit_money(Fitting *fitting, const Column *column, Value *value)
+{
+    bool negative = value_has_bytes(value) && value->length && *value->bytes == '-';
+    const char *problem;
+    if (value_has_bytes(value) && value->length > negative && value->bytes[negative] == '$') {
+        Value amount = value_slice(VALUE_FIELD, value->bytes + negative + 1, value->length - negative - 1);
+        NumberSpelling exported = {.decimal = '.', .thousands = ","};
+        if (!number_read(&exported, fitting->batch, fitting->line, &amount, &problem))
+            return "is not an amount; write it as $1,234.50, or as a number";
+    } else {
+        Decimal decimal;
+        problem = read_decimal(fitting, value, &decimal);
+        if (problem)
+            return problem;
+    }
+    return fit_other(fitting, column, value);
+}
+
 static const char *check_elements(Fitting *fitting, const Column *column, const Value *literal)
 {
     Column element = *column;
@@ -364,7 +381,7 @@ static const char *check_elements(Fitting *fitting, const Column *column, const 
     element.type_name = NULL;
     Fit *fit = fit_for_type(&element.type);
     /* Inside a literal, numbers are always plain. */
-    ValueKind kind = type_is_numeric(element.type.kind) ? VALUE_NUMBER : VALUE_FIELD;
+    ValueKind kind = type_is_numeric(element.type.kind) || element.type.money ? VALUE_NUMBER : VALUE_FIELD;
     const char *end = literal->bytes + literal->length;
     const char *at = memchr(literal->bytes, '{', literal->length);
     g_auto(Buffer) text = {0};
@@ -405,5 +422,5 @@ Fit *fit_for_type(const Type *type)
         [TYPE_BLOB] = fit_blob,       [TYPE_DATE] = fit_time,        [TYPE_TIME] = fit_time,
         [TYPE_TIMESTAMP] = fit_time,  [TYPE_TIMESTAMPTZ] = fit_time, [TYPE_UUID] = fit_uuid,
         [TYPE_JSON] = fit_json,       [TYPE_OTHER] = fit_other};
-    return type->array ? fit_array : RULES[type->kind];
+    return type->array ? fit_array : type->money ? fit_money : RULES[type->kind];
 }

@@ -24,7 +24,9 @@ enum {
     NEAR_DATE = 1 << 13,
     /* It is no proof of a column of reals: 1e5 may be a code. */
     UNSURE_REAL = 1 << 14,
-    CAN_ANYTHING = (1 << 16) - 1, /* has a bit that no value has, and so tells a column without values */
+    /* It needs no option to be read as what it is. A column of such values gets no note about one. */
+    PLAINLY_SPELLED = 1 << 15,
+    CAN_ANYTHING = (1 << 17) - 1, /* has a bit that no value has, and so tells a column without values */
     CAN_NUMBER = CAN_INTEGER | CAN_DECIMAL | CAN_REAL,
     CAN_TIME = CAN_DATE | CAN_TIMESTAMP | CAN_TIMESTAMPTZ,
     MAX_DECIMAL_DIGITS = 16000,
@@ -42,7 +44,7 @@ typedef struct {
 
 static unsigned judge_integer(int64_t integer)
 {
-    return CAN_INTEGER | CAN_DECIMAL | NEAR_NUMBER | UNSURE_REAL |
+    return CAN_INTEGER | CAN_DECIMAL | NEAR_NUMBER | PLAINLY_SPELLED | UNSURE_REAL |
            (integer >= -(INT64_C(1) << 53) && integer <= INT64_C(1) << 53 ? CAN_REAL : 0U);
 }
 
@@ -68,7 +70,7 @@ static unsigned judge_number(const Value *value, bool sure, unsigned wanted)
     bool fractional = decimal.has_point || decimal.has_exponent;
     bool is_real = (wanted & CAN_REAL) && fractional && decimal_to_real(&decimal, 64, &real);
     bool is_decimal = !decimal.has_exponent || (!is_real && ABS(decimal.exponent) < 300);
-    return NEAR_NUMBER | (is_real ? CAN_REAL : 0U) | (is_decimal ? CAN_DECIMAL : 0U);
+    return NEAR_NUMBER | PLAINLY_SPELLED | (is_real ? CAN_REAL : 0U) | (is_decimal ? CAN_DECIMAL : 0U);
 }
 
 static unsigned judge_time(const Infer *self, const Value *value, unsigned wanted)
@@ -84,7 +86,10 @@ static unsigned judge_time(const Infer *self, const Value *value, unsigned wante
         if (!moment.has_date || moment.infinite || moment.too_fine || moment.micros == MICROS_PER_DAY ||
             value->bytes[4] != '-' || moment.days < -730119 || !moment_to_timestamp(&moment, &timestamp))
             return 0;
-        return NEAR_DATE | (moment.has_zone ? CAN_TIMESTAMPTZ : moment.has_time ? CAN_TIMESTAMP : CAN_DATE);
+        return NEAR_DATE | PLAINLY_SPELLED |
+               (moment.has_zone   ? CAN_TIMESTAMPTZ
+                : moment.has_time ? CAN_TIMESTAMP
+                                  : CAN_DATE);
     }
     return (wanted & NEAR_DATE) && time_read_loosely(value->bytes, value->length, &moment) ? NEAR_DATE : 0;
 }
@@ -99,9 +104,8 @@ static unsigned judge_text(Infer *self, Batch *batch, uint64_t line, const Value
         Value number = *value;
         const char *close = NULL;
         unsigned as_number = self->numbers.plain ? judge_number(value, false, wanted) : 0;
-        bool padded = value->length &&
-                      (g_ascii_isspace(*value->bytes) || g_ascii_isspace(value->bytes[value->length - 1]));
-        if (!as_number && !padded && number_read(&self->numbers, batch, line, &number, &close))
+        if (!as_number && !value_is_padded(value) &&
+            number_read(&self->numbers, batch, line, &number, &close))
             as_number = judge_number(&number, false, wanted);
         can |= as_number | (close ? NEAR_NUMBER : 0U);
     }
@@ -186,7 +190,7 @@ static Type choose_type(const DatabaseDriver *driver, unsigned can)
     return type_of(TYPE_TEXT);
 }
 
-static bool choose_types(RowStep *step, GError **error)
+static bool choose_types(RowStep *step, G_GNUC_UNUSED GError **error)
 {
     Infer *self = (Infer *)step;
     for (size_t i = 0; i < self->shape->count; i++) {
@@ -197,7 +201,10 @@ static bool choose_types(RowStep *step, GError **error)
         column->type = choose_type(self->driver, can);
         if (column->type.kind != TYPE_TEXT || can == CAN_ANYTHING)
             continue;
-        if (can & NEAR_DATE)
+        if (can & PLAINLY_SPELLED)
+            notes_add(self->notes, "column \"%s\" is kept as text, since no other type holds all its values",
+                      column->name);
+        else if (can & NEAR_DATE)
             notes_add(self->notes,
                       "column \"%s\" is kept as text; to load dates, set date_format or timestamp_format",
                       column->name);
@@ -208,7 +215,7 @@ static bool choose_types(RowStep *step, GError **error)
             notes_add(self->notes, "column \"%s\" mixes kinds of values, which are kept as text",
                       column->name);
     }
-    return number_spelling_check(&self->numbers, error);
+    return true;
 }
 
 static void free_infer(RowStep *step)

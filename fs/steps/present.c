@@ -24,9 +24,11 @@ static void present_text(const Present *self, Batch *batch, const Type *type, Va
 {
     const char *pattern = type->array ? NULL : time_pattern(self->options, type->kind);
     Moment moment;
-    /* What a pattern cannot say, such as infinity or a year BC, stays in ISO form, which also loads. */
+    /* What a pattern cannot say, such as infinity or a year before 1000, stays in ISO form, which also loads.
+     */
     if (pattern && moment_parse(value->bytes, value->length, &moment) && moment.has_date &&
-        !moment.infinite && value->bytes[4] == '-' && value->bytes[value->length - 1] != 'C') {
+        !moment.infinite && *value->bytes != '0' && value->bytes[4] == '-' &&
+        value->bytes[value->length - 1] != 'C') {
         Value written = time_write_pattern(pattern, batch, &moment);
         *value = written.kind == VALUE_NULL ? *value : written;
     } else if (self->guards_formulas && value->length && *value->bytes && strchr("=+-@\t\r", *value->bytes)) {
@@ -47,8 +49,7 @@ static bool present_batch(RowStep *step, Batch *batch, G_GNUC_UNUSED GError **er
                 value->kind == VALUE_INTEGER || value->kind == VALUE_REAL || value->kind == VALUE_NUMBER;
             if (value->kind == VALUE_TEXT)
                 present_text(self, batch, type, value);
-            else if (is_number && self->respells_numbers &&
-                     (type_is_numeric(type->kind) || type->kind == TYPE_ANY))
+            else if (is_number && self->respells_numbers)
                 present_number(self, batch, value);
         }
     }

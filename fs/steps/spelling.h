@@ -42,6 +42,11 @@ typedef enum { TIME_UNREADABLE, TIME_AMBIGUOUS, TIME_CERTAIN } TimeReading;
 /* Reads 2021/01/31, 31.01.2021, 1/31/2021 9:30 PM, 31-Jan-2021, January 31, 2021 and the like. */
 TimeReading time_read_loosely(const char *text, size_t length, Moment *moment);
 
+static inline bool value_is_padded(const Value *text)
+{
+    return text->length && (g_ascii_isspace(*text->bytes) || g_ascii_isspace(text->bytes[text->length - 1]));
+}
+
 static inline void value_trim(Value *text)
 {
     while (text->length && g_ascii_isspace(text->bytes[text->length - 1]))

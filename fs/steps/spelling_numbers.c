@@ -19,17 +19,6 @@ static bool could_be_grouped(const Decimal *decimal)
            decimal->whole[0] != '0' && !decimal->has_exponent;
 }
 
-/* Whether it is digits and the marks that some country puts between them. */
-static bool resembles_number(const Value *text)
-{
-    size_t start = text->length && (*text->bytes == '-' || *text->bytes == '+');
-    for (size_t i = start; i < text->length; i++)
-        if (!g_ascii_isdigit(text->bytes[i]) &&
-            (i == start || !text->bytes[i] || !strchr(",.' ", text->bytes[i])))
-            return false;
-    return text->length > start;
-}
-
 /* Copies without the marks between groups, and with a point. NULL if a mark is out of place. */
 static char *put_plain(const NumberSpelling *spelling, char *to, const Value *text)
 {
@@ -64,6 +53,22 @@ static char *put_plain(const NumberSpelling *spelling, char *to, const Value *te
     return put_bytes(to, at, (size_t)(end - at));
 }
 
+/* Whether some country's marks would make a number of it. `room` is as long as the text. */
+static bool resembles_number(const Value *text, char *room)
+{
+    static const char *const MARKS[] = {",", ".", " ", "'", "\u00a0", "\u202f", "\u2019"};
+    if (!g_ascii_isdigit(text->bytes[text->length - 1]))
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(MARKS); i++) {
+        NumberSpelling other = {.decimal = (char)(i == 0 ? '.' : i == 1 ? ',' : 0), .thousands = MARKS[i]};
+        const char *end = put_plain(&other, room, text);
+        Decimal decimal;
+        if (end && decimal_parse(room, (size_t)(end - room), &decimal))
+            return true;
+    }
+    return false;
+}
+
 static void note_doubt(NumberSpelling *spelling, uint64_t line)
 {
     uint64_t first = spelling->doubtful_line;
@@ -82,7 +87,7 @@ bool number_read(NumberSpelling *spelling, Batch *batch, uint64_t line, Value *t
     const char *end = put_plain(spelling, plain, &trimmed);
     Decimal decimal;
     if (!end || !decimal_parse(plain, (size_t)(end - plain), &decimal)) {
-        if (resembles_number(&trimmed))
+        if (resembles_number(&trimmed, plain))
             *problem = "is not a plain number; say how it is written, with thousands= or decimal=";
         return false;
     }

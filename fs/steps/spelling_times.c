@@ -1,8 +1,9 @@
 #include <time.h>
 
+#include "spoolfs/number.h"
 #include "steps/spelling.h"
 
-enum { MAX_TIME_TEXT = 200 };
+enum { MAX_TIME_TEXT = 200, MAX_YEAR = 9999 };
 
 const char *time_pattern(const Options *options, TypeKind kind)
 {
@@ -19,13 +20,56 @@ const char *time_pattern_key(TypeKind kind)
                                       : "date_format";
 }
 
+/* Where the pattern has this directive, or NULL. */
+static const char *find_directive(const char *pattern, char letter)
+{
+    for (const char *at = pattern; (at = strchr(at, '%')) && at[1]; at += 2)
+        if (at[1] == letter)
+            return at;
+    return NULL;
+}
+
+/* Fills in %f, which strftime lacks, and %s, which it would reckon in the local zone. Gives 0 if the text
+ * does not fit. */
+static size_t put_pattern(char text[MAX_TIME_TEXT], const char *pattern, const Moment *moment)
+{
+    enum { DAYS_FROM_1970 = 10957 };
+    time_t seconds = (moment->days + DAYS_FROM_1970) * 86400 + moment->micros / MICROS_PER_SECOND;
+    struct tm parts;
+    gmtime_r(&seconds, &parts);
+    parts.tm_gmtoff = moment->offset;
+    char filled[MAX_TIME_TEXT + SCALAR_TEXT_MAX];
+    char *to = filled;
+    for (const char *at = pattern; *at; at++) {
+        if (to >= filled + MAX_TIME_TEXT)
+            return 0;
+        char directive = (char)(*at == '%' && at[1] ? *++at : 0);
+        if (directive == 'f')
+            to += g_snprintf(to, SCALAR_TEXT_MAX, "%06d", (int)(moment->micros % MICROS_PER_SECOND));
+        else if (directive == 's')
+            to = integer_put(to, seconds - moment->offset);
+        else
+            to = directive ? put_bytes(to, at - 1, 2) : put_bytes(to, at, 1);
+    }
+    *to = '\0';
+    return strftime(text, MAX_TIME_TEXT, filled, &parts);
+}
+
+Value time_write_pattern(const char *pattern, Batch *batch, const Moment *moment)
+{
+    char text[MAX_TIME_TEXT];
+    size_t length = put_pattern(text, pattern, moment);
+    return length ? batch_store(batch, VALUE_TEXT, text, length) : value_null();
+}
+
 /* strptime has no directive for fractions of a second, so the pattern is applied on either side of %f. */
 static const char *apply_pattern(const char *text, const char *pattern, struct tm *parts, Moment *moment)
 {
-    const char *fraction = strstr(pattern, "%f");
+    const char *fraction = find_directive(pattern, 'f');
     if (!fraction)
         return strptime(text, pattern, parts);
-    g_autofree char *before = g_strndup(pattern, (size_t)(fraction - pattern));
+    char before[MAX_TIME_TEXT];
+    g_strlcpy(before, pattern, MIN((size_t)(fraction - pattern) + 1, sizeof before));
     text = strptime(text, before, parts);
     if (!text || !g_ascii_isdigit(*text))
         return NULL;
@@ -36,6 +80,22 @@ static const char *apply_pattern(const char *text, const char *pattern, struct t
     return strptime(text, fraction + 2, parts);
 }
 
+/* strptime is lenient: it takes 24 for the year 24, passes over the name of a zone, and finds a month and a
+ * day in 111. */
+static bool was_guessed(const char *pattern, const char *text, int year, const Moment *moment)
+{
+    char written[MAX_TIME_TEXT];
+    if (year < 1000) {
+        g_snprintf(written, sizeof written, "%04d", year);
+        if (year < 1 || !strstr(text, written))
+            return true;
+    }
+    if (find_directive(pattern, 'Z') && !moment->has_zone && !strstr(text, "UTC") && !strstr(text, "GMT"))
+        return true;
+    size_t digits = strspn(text, "0123456789");
+    return !text[digits] && !find_directive(pattern, 'f') && put_pattern(written, pattern, moment) != digits;
+}
+
 bool time_read_pattern(const char *pattern, const char *text, size_t length, Moment *moment)
 {
     char terminated[MAX_TIME_TEXT];
@@ -43,30 +103,21 @@ bool time_read_pattern(const char *pattern, const char *text, size_t length, Mom
         return false;
     *put_bytes(terminated, text, length) = '\0';
     struct tm parts = {.tm_mday = 1, .tm_year = INT_MIN};
-    *moment = (Moment){.has_date = true, .has_zone = strstr(pattern, "%z") != NULL};
+    *moment = (Moment){.has_date = true, .has_zone = find_directive(pattern, 'z') != NULL};
     if (apply_pattern(terminated, pattern, &parts, moment) != terminated + length ||
-        parts.tm_year == INT_MIN || parts.tm_sec > 59)
+        parts.tm_year == INT_MIN || parts.tm_year > MAX_YEAR - 1900 || parts.tm_sec > 59)
         return false;
+    if (find_directive(pattern, 's') && !moment->has_zone) {
+        /* strptime has given the local time. */
+        time_t seconds = mktime(&parts);
+        gmtime_r(&seconds, &parts);
+    }
     moment->micros += (parts.tm_hour * 3600 + parts.tm_min * 60 + parts.tm_sec) * MICROS_PER_SECOND;
     moment->has_time = moment->micros || moment->has_zone;
     moment->offset = moment->has_zone ? (int)parts.tm_gmtoff : 0;
-    return calendar_days(parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday, &moment->days);
-}
-
-Value time_write_pattern(const char *pattern, Batch *batch, const Moment *moment)
-{
-    enum { DAYS_FROM_1970 = 10957 };
-    time_t seconds = (moment->days + DAYS_FROM_1970) * 86400 + moment->micros / MICROS_PER_SECOND;
-    struct tm parts;
-    gmtime_r(&seconds, &parts);
-    parts.tm_gmtoff = moment->offset;
-    char micros[8];
-    g_snprintf(micros, sizeof micros, "%06d", (int)(moment->micros % MICROS_PER_SECOND));
-    g_autoptr(GString) filled = g_string_new(pattern);
-    g_string_replace(filled, "%f", micros, 0);
-    char text[MAX_TIME_TEXT];
-    size_t length = strftime(text, sizeof text, filled->str, &parts);
-    return length ? batch_store(batch, VALUE_TEXT, text, length) : value_null();
+    int year = parts.tm_year + 1900;
+    return calendar_days(year, parts.tm_mon + 1, parts.tm_mday, &moment->days) &&
+           !was_guessed(pattern, terminated, year, moment);
 }
 
 /* One of a date's three parts. */

@@ -32,6 +32,7 @@ typedef struct {
     bool padded; /* text that is filled to its size with spaces */
     bool parsed; /* JSON that is stored by meaning, not as text */
     bool array;  /* an array of all the above, carried as a `{…}` literal */
+    bool money;  /* TYPE_OTHER that is a number, or one in the form $1,234.50 */
 } Type;
 
 Type type_of(TypeKind kind);
