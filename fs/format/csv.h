@@ -12,6 +12,9 @@ RowWriter *csv_open_writer(const Format *format, const Shape *shape, const Optio
 /* Those that a header may show. */
 #define CSV_DELIMITERS ",;\t|"
 
+/* How far down a header is looked for, to explain a failure. */
+enum { CSV_TITLE_LINES = 20 };
+
 /* Whether a header must quote this name to be read back. */
 bool csv_name_needs_quotes(const char *name, char delimiter);
 

@@ -5,7 +5,7 @@
 #include "spoolfs/calendar.h"
 #include "spoolfs/number.h"
 
-enum { MAX_HEADER_BYTES = 16 << 20, LINES_TO_SEARCH = 20 };
+enum { MAX_HEADER_BYTES = 16 << 20 };
 
 /* The first record, as read with one delimiter. */
 typedef struct {
@@ -43,7 +43,8 @@ static FirstRecord read_record(const TextInput *input, size_t offset, char delim
     size_t quoted = 0;
     bool needless = false;
     for (size_t i = 0; i < MIN(record.fields, SHAPE_MAX_COLUMNS); i++) {
-        g_autofree char *name = value_to_string(&fields[i]);
+        /* What is too long for a header is not worth matching. */
+        g_autofree char *name = record.length > MAX_HEADER_BYTES ? g_strdup("") : value_to_string(&fields[i]);
         shape_add(record.names, name, type_of(TYPE_ANY));
         quoted += fields[i].kind == VALUE_TEXT;
         needless |= !csv_name_needs_quotes(name, delimiter);
@@ -94,15 +95,25 @@ static FirstRecord read_best(const TextInput *input, size_t offset, char given, 
     return best;
 }
 
-static bool await_record(TextInput *input, char given, char usual, const Shape *target, FirstRecord *record,
+static bool may_lack_header(const ReadPlan *plan)
+{
+    return plan->options->header == HEADER_NO ||
+           (plan->options->header == HEADER_AUTO && plan->appending && plan->target);
+}
+
+static bool await_record(TextInput *input, char given, char usual, const ReadPlan *plan, FirstRecord *record,
                          GError **error)
 {
     for (;;) {
         first_record_clear(record);
-        *record = read_best(input, 0, given, usual, target);
+        *record = read_best(input, 0, given, usual, plan->target);
         if (record->fields > SHAPE_MAX_COLUMNS)
             return fail(error, ERROR_DATA, "line %" G_GUINT64_FORMAT ": there are over %d columns, the limit",
                         input->line, SHAPE_MAX_COLUMNS);
+        if (record->length > MAX_HEADER_BYTES && !may_lack_header(plan))
+            return fail(error, ERROR_DATA,
+                        "line %" G_GUINT64_FORMAT ": the header is over 16 MiB long; is a quote left open?",
+                        input->line);
         if (record->complete)
             return true;
         /* Each try starts over, so a long record is tried again only when it has doubled. */
@@ -128,7 +139,7 @@ static bool find_first_record(TextInput *input, char usual, const ReadPlan *plan
     char given = plan->options->delimiter;
     bool blank_is_row =
         plan->target && plan->target->count == 1 && (plan->appending || plan->options->header == HEADER_NO);
-    while (await_record(input, given, usual, plan->target, record, error)) {
+    while (await_record(input, given, usual, plan, record, error)) {
         const char *text = input->text.data;
         size_t length = text_length(text, record->length);
         if (!record->length)
@@ -152,7 +163,7 @@ static void suggest_skip(const TextInput *input, char usual, const ReadPlan *pla
 {
     size_t offset = 0;
     uint64_t line = input->line;
-    for (int tries = 0; tries < LINES_TO_SEARCH && offset < input->text.length; tries++) {
+    for (int tries = 0; tries < CSV_TITLE_LINES && offset < input->text.length; tries++) {
         g_auto(FirstRecord) record = read_best(input, offset, plan->options->delimiter, usual, plan->target);
         if (tries && record.matches == record.fields) {
             error_append(error,
@@ -244,8 +255,6 @@ static bool name_by_position(const FirstRecord *record, const Shape *target, Csv
 static bool take_header(TextInput *input, FirstRecord *record, const ReadPlan *plan, CsvLayout *layout,
                         GError **error)
 {
-    if (record->length > MAX_HEADER_BYTES)
-        return fail(error, ERROR_DATA, "the header is over 16 MiB long; is a quote left open?");
     if (plan->target && record->matches < record->fields)
         return refuse_header(record, plan, error);
     if (!plan->target && plan->options->header == HEADER_AUTO && !check_new_header(record, error))
@@ -272,10 +281,11 @@ bool csv_read_layout(TextInput *input, char usual_delimiter, const ReadPlan *pla
     layout->dialect =
         (CsvDialect){record.delimiter, options->trim, false, options->null, strlen(options->null)};
     layout->decimal_in_doubt = record.delimiter == ';' && !options->delimiter;
-    layout->hint = plan->target ? "" : "; if a title stands above the header, set skip=";
+    layout->hint = !plan->target        ? "; if a title stands above the header, set skip="
+                   : record.fields == 1 ? ", or set delimiter="
+                                        : "";
 
-    bool is_data = options->header == HEADER_NO ||
-                   (options->header == HEADER_AUTO && plan->appending && plan->target && !record.matches);
+    bool is_data = options->header == HEADER_NO || (may_lack_header(plan) && !record.matches);
     size_t valid = utf8_valid_length(input->text.data, record.length);
     if (valid < record.length || (!is_data && memchr(input->text.data, 0, record.length))) {
         g_propagate_error(

@@ -1,14 +1,16 @@
 /* The serial half follows only quotes and line breaks, to cut the text where a record truly ends. The
  * parallel half splits each cut into fields. */
+#include "core/names.h"
 #include "format/csv.h"
+#include "spoolfs/number.h"
 
 typedef struct {
     FileReader reader;
     TextInput input;
     CsvLayout layout;
     size_t header_length;
-    bool drops_empty_tail; /* the table cannot hold a row of NULLs */
-    bool may_be_misread;   /* one column, for a new table, and no word on the delimiter */
+    bool drops_empty_tail;   /* the table cannot hold a row of NULLs */
+    uint64_t doubtful_until; /* the line before which a row may show that the header was a title; or 0 */
     Notes *notes;
 } CsvReader;
 
@@ -109,11 +111,18 @@ static bool is_blank(const Value *field)
     return field->kind != VALUE_TEXT;
 }
 
-/* A title above a file with another delimiter would otherwise make a table of one column. */
-static bool looks_delimited(const Value *field)
+/* Under a title that was taken for one name, the true header has another delimiter. Under one that was padded
+ * with empty names, it has a word in every field. */
+static bool looks_like_header(const Value *row, size_t count)
 {
-    const char *end = field->bytes + field->length;
-    return field->kind == VALUE_FIELD && scan_for(field->bytes, end, ',', ';', '\t', '|') < end;
+    const char *end = row->bytes + row->length;
+    if (count == 1)
+        return row->kind == VALUE_FIELD && scan_for(row->bytes, end, ',', ';', '\t', '|') < end;
+    for (size_t i = 0; i < count; i++)
+        if (row[i].kind == VALUE_NULL || !row[i].length)
+            return false;
+    Decimal decimal;
+    return !decimal_parse(row->bytes, row->length, &decimal);
 }
 
 static GError *explain_record(const CsvReader *self, const CsvCursor *cursor, uint64_t line, size_t count,
@@ -136,10 +145,10 @@ static GError *explain_record(const CsvReader *self, const CsvCursor *cursor, ui
                   ": the row has %zu fields, not %zu; quote any field that holds the delimiter%s", count,
                   shape->count, self->layout.hint);
     else
-        error_set(
-            &error, ERROR_DATA,
-            ": the header names one column, but this row seems to have several; if a title stands above "
-            "the header, set skip=, and for one column, set header=yes");
+        error_set(&error, ERROR_DATA,
+                  ": this row seems to have more columns than the header names; if a title stands above the "
+                  "header, "
+                  "set skip=, and if the header is right, set header=yes");
     g_prefix_error(&error, "line %" G_GUINT64_FORMAT, line);
     return error;
 }
@@ -150,15 +159,13 @@ static bool decode_records(const RowSource *source, Batch *batch, GError **error
     CsvCursor cursor =
         csv_cursor_start(&self->layout.dialect, batch->raw.data, batch->raw.length, batch->first_line);
     const char *invalid = cursor.at + utf8_valid_length(cursor.at, batch->raw.length);
-    bool first = self->may_be_misread && batch->first_line <= 2;
     while (cursor.at < cursor.end) {
         uint64_t line = cursor.line;
         bool repeats_header = is_header_again(self, cursor.at, cursor.end);
         char invalid_byte = (char)(invalid < cursor.end ? *invalid : 0);
         Value *row = batch_next_row(batch);
         size_t count = csv_read_record(&cursor, row, batch->width);
-        bool misread = first && looks_delimited(row);
-        first = first && is_blank(row);
+        bool misread = line < self->doubtful_until && count == batch->width && looks_like_header(row, count);
         GError *cause;
         if (G_UNLIKELY(invalid < cursor.at)) {
             cause = text_not_utf8(line, invalid_byte);
@@ -172,7 +179,7 @@ static bool decode_records(const RowSource *source, Batch *batch, GError **error
             cause = explain_record(self, &cursor, line, count, repeats_header);
         }
         /* An open quote swallows the rows after it, so it is never just one bad row. */
-        batch->tolerant &= !cursor.problem || cursor.line == line + 1;
+        batch->tolerant &= !misread && (!cursor.problem || cursor.line == line + 1);
         if (!batch_reject(batch, line, row, MIN(count, batch->width), cause, error))
             return false;
     }
@@ -188,12 +195,18 @@ static void free_reader(RowSource *source)
     g_free(self);
 }
 
-static bool refuses_empty_row(const Shape *target)
+static bool refuses_empty_row(const Shape *given, const Shape *target)
 {
-    for (size_t i = 0; target && i < target->count; i++)
-        if (target->columns[i].not_null || target->columns[i].null_is_numbered)
+    g_autofree const Column **matches = names_match(given, target);
+    for (size_t i = 0; i < given->count; i++)
+        if (matches[i] && (matches[i]->not_null || matches[i]->null_is_numbered))
             return true;
     return false;
+}
+
+static bool could_be_title(const Shape *header, const Options *options)
+{
+    return header->count == 1 ? !options->delimiter : !*header->columns[header->count - 1].name;
 }
 
 FileReader *csv_open_reader(const Format *format, ByteSource *bytes, const ReadPlan *plan, GError **error)
@@ -208,9 +221,9 @@ FileReader *csv_open_reader(const Format *format, ByteSource *bytes, const ReadP
     self->reader.source = (RowSource){self->layout.shape, "line", fetch_records, decode_records, free_reader};
     self->reader.decimal_in_doubt = self->layout.decimal_in_doubt;
     self->header_length = self->layout.header ? strlen(self->layout.header) : 0;
-    self->drops_empty_tail = refuses_empty_row(plan->target);
-    self->may_be_misread = !plan->target && self->layout.shape->count == 1 && !options->delimiter &&
-                           options->header == HEADER_AUTO;
+    self->drops_empty_tail = plan->target && refuses_empty_row(self->layout.shape, plan->target);
+    if (!plan->target && options->header == HEADER_AUTO && could_be_title(self->layout.shape, options))
+        self->doubtful_until = self->input.line + CSV_TITLE_LINES;
     self->notes = plan->notes;
     return &self->reader;
 }

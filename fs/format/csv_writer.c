@@ -44,7 +44,8 @@ static inline bool needs_marking(const CsvWriter *self, const Value *value, Type
     double real;
     if (type_is_temporal(kind))
         return !moment_parse(value->bytes, value->length, &moment) ||
-               memchr(value->bytes, 'T', value->length);
+               memchr(value->bytes, 'T', value->length) || value_is(value, "Infinity") ||
+               value_is(value, "-Infinity");
     if (type_is_numeric(kind) || kind == TYPE_BOOLEAN)
         return true;
     char first = value->bytes[0];
@@ -59,6 +60,10 @@ static inline bool needs_quotes(const CsvWriter *self, const Value *value, const
     const char *text = value->bytes;
     const char *end = text + value->length;
     if (text == end || scan_for(text, end, self->delimiter, '"', '\n', '\r') < end)
+        return true;
+    /* A header of one name shows no delimiter, so a reader looks for one in the rows. */
+    if (self->shape->count == 1 && value->kind != VALUE_FIELD &&
+        scan_for(text, end, ',', ';', '\t', '|') < end)
         return true;
     /* To PostgreSQL's own client, \. alone ends the data. */
     if (*text == '\\' && (value_is(value, "\\.") || text_spells_blob(text, value->length)))

@@ -46,8 +46,9 @@ bool file_name_check_loadable(const char *name, GError **error)
         if (strip_extension(lower, &length, DATA[i]))
             return fail(error, ERROR_DATA,
                         "a %s file cannot be loaded; the formats that load are .csv, .tsv and .jsonl, each "
-                        "also as .zst",
-                        name + length);
+                        "also as .zst%s",
+                        name + length,
+                        strcmp(DATA[i], "json") == 0 ? "; convert an array with: " JSONL_FROM_ARRAY : "");
     return true;
 }
 

@@ -8,6 +8,8 @@
 #define TAG_REAL "$real"
 #define TAG_TEXT "$text"
 
+#define JSONL_FROM_ARRAY "jq -c '.[]' in.json > out.jsonl"
+
 Shape *jsonl_find_columns(ByteSource *bytes, const ReadPlan *plan, uint64_t rows, GError **error);
 FileReader *jsonl_open_reader(const Format *format, ByteSource *bytes, const ReadPlan *plan, GError **error);
 RowWriter *jsonl_open_writer(const Format *format, const Shape *shape, const Options *options);

@@ -183,7 +183,7 @@ static bool read_object(const JsonlReader *self, Walk *walk, Value *row)
     if (!take(walk, '{'))
         return stumble(walk, *walk->at == '['
                                  ? "this is a JSON array, and each line must be an object; convert the file "
-                                   "with: jq -c '.[]' in.json > out.jsonl"
+                                   "with: " JSONL_FROM_ARRAY
                                  : "each line must be one JSON object");
     if (walk->at == walk->end)
         return stumble(walk, "the object goes on past its line; convert the file with: jq -c . in.json");
@@ -239,7 +239,9 @@ static bool decode_lines(const RowSource *source, Batch *batch, GError **error)
             batch_keep_row(batch, line);
             continue;
         } else {
-            cause = explain_walk(self, &walk, line);
+            /* JSON has no bare NUL, and UTF-16 has many. */
+            cause =
+                memchr(at, 0, (size_t)(stop - at)) ? text_not_utf8(line, 0) : explain_walk(self, &walk, line);
         }
         Value whole = value_slice(VALUE_TEXT, at, (size_t)(stop - at));
         if (!batch_reject(batch, line, &whole, 1, cause, error))
