@@ -11,11 +11,12 @@ enum { MAX_HEADER_BYTES = 16 << 20 };
 typedef struct {
     char delimiter;
     Shape *names;
-    size_t fields;   /* more than there are names, if over the limit */
-    size_t matches;  /* names that the target has */
-    size_t length;   /* of its text, with the line break */
-    uint64_t lines;  /* that it spans */
-    bool complete;   /* its end has arrived */
+    size_t fields;  /* more than there are names, if over the limit */
+    size_t matches; /* names that the target has */
+    size_t length;  /* of its text, with the line break */
+    uint64_t lines; /* that it spans */
+    bool complete;  /* its end has arrived */
+    bool any_quoted;
     bool all_quoted; /* and not because each name has to be */
     const char *problem;
 } FirstRecord;
@@ -49,6 +50,7 @@ static FirstRecord read_record(const TextInput *input, size_t offset, char delim
         quoted += fields[i].kind == VALUE_TEXT;
         needless |= !csv_name_needs_quotes(name, delimiter);
     }
+    record.any_quoted = quoted > 0;
     record.all_quoted = quoted == record.fields && needless;
     record.matches = target ? names_count_matches(record.names, target) : 0;
     return record;
@@ -72,8 +74,9 @@ static size_t score(const FirstRecord *record, const Shape *target, char usual)
 {
     if (record->problem)
         return 0;
+    /* Quotes that open a field bear the delimiter out: another would split what they enclose. */
     if (!target)
-        return record->fields +
+        return record->fields + (record->any_quoted && record->fields > 1 ? 1U << 29 : 0) +
                (usual == '\t' && record->delimiter == usual && record->fields > 1 ? 1U << 30 : 0);
     if (record->matches == record->fields)
         return 4 * (size_t)SHAPE_MAX_COLUMNS + record->fields;
