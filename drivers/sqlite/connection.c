@@ -85,8 +85,21 @@ static bool configure(Sqlite *sqlite, GError **error)
     /* Stored views and triggers may have strings in double quotes. read.c denies them to a user's SQL. */
     sqlite_switch(db, SQLITE_DBCONFIG_DQS_DML, true);
     sqlite_switch(db, SQLITE_DBCONFIG_DQS_DDL, true);
-    return sqlite_touch(db, error) && sqlite_run(db, error, "PRAGMA query_only = ON") &&
-           sqlite_run(db, error, "PRAGMA cache_size = -%I", (int64_t)CACHE_KIB);
+    return sqlite_run(db, error, "PRAGMA query_only = ON");
+}
+
+/* A locked file is a database too. How long to wait for it is up to the transaction, which has options. */
+static bool check_database(Sqlite *sqlite, GError **error)
+{
+    g_autoptr(GError) trouble = NULL;
+    sqlite->lock_timeout = SQLITE_NO_WAIT;
+    if (sqlite_touch(&sqlite->base, &trouble))
+        sqlite_run(&sqlite->base, &trouble, "PRAGMA cache_size = -%I", (int64_t)CACHE_KIB);
+    sqlite->lock_timeout = IDLE_LOCK_TIMEOUT_MS;
+    if (!trouble || error_code(trouble) == EBUSY)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&trouble));
+    return false;
 }
 
 static char *identify(const char *path)
@@ -137,9 +150,8 @@ Connection *sqlite_connect(const char *location, ConnectFlags flags, Cancel *can
     Sqlite *db = g_new(Sqlite, 1);
     *db = (Sqlite){.base = {.driver = &SQLITE_DRIVER, .cancel = cancel},
                    .path = g_steal_pointer(&path),
-                   .lock_timeout = IDLE_LOCK_TIMEOUT_MS,
                    .created = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    if (open_file(db, flags, error) && configure(db, error))
+    if (open_file(db, flags, error) && configure(db, error) && check_database(db, error))
         return &db->base;
     sqlite_disconnect(&db->base);
     return NULL;

@@ -128,31 +128,48 @@ static void borrow_more(Reading *reading, size_t wanted, Cancel *cancel)
     }
 }
 
+static bool borrow_leader(Reading *reading, Source *source, Cancel *cancel, Notes *notes, GError **error)
+{
+    reading_end(reading);
+    if (!source_borrow(source, BORROW_BULK, cancel, notes, reading->leases, error))
+        return false;
+    reading->dbs[reading->count++] = reading->leases[0].db;
+    return true;
+}
+
+/* Only what is described inside the snapshot can be relied on, and only there does lock_timeout apply. */
+static bool take_snapshot(Reading *reading, const Relation *relation, const Options *options, GError **error)
+{
+    g_clear_pointer(&reading->shape, shape_free);
+    g_clear_pointer(&reading->order, g_free);
+    return relation->source->driver->begin_read(reading->dbs, &reading->count, &relation->table,
+                                                !relation->query, options, error) &&
+           select_rows(reading, relation, options, error);
+}
+
 Reading *reading_begin(const Relation *relation, const Options *options, bool in_shards, Cancel *cancel,
                        Notes *notes, GError **error)
 {
-    const DatabaseDriver *driver = relation->source->driver;
+    Source *source = relation->source;
     g_autoptr(Reading) reading = g_new0(Reading, 1);
-    if (!source_borrow(relation->source, BORROW_BULK, cancel, notes, reading->leases, error))
+    if (!borrow_leader(reading, source, cancel, notes, error) ||
+        !take_snapshot(reading, relation, options, error))
         return NULL;
-    reading->dbs[reading->count++] = reading->leases[0].db;
+    if (!in_shards || !selection_is_plain_scan(&reading->selection))
+        return g_steal_pointer(&reading);
 
-    size_t shards = 1;
-    if (in_shards && !relation->query && !options->where && !options->order && options->limit == NO_COUNT) {
-        if (!describe(reading, relation, error))
+    size_t shards = shards_for(reading->table->estimated_bytes, options);
+    /* Connections can share a snapshot only from its start. */
+    if (shards > 1) {
+        if (!borrow_leader(reading, source, cancel, notes, error))
             return NULL;
-        shards =
-            reading->table->kind == TABLE_VIEW ? 1 : shards_for(reading->table->estimated_bytes, options);
         borrow_more(reading, options->shards == NO_COUNT ? MIN(shards, g_get_num_processors()) : shards,
                     cancel);
+        if (!take_snapshot(reading, relation, options, error))
+            return NULL;
     }
-    /* Only what is described inside the snapshot can be relied on. */
-    if (!driver->begin_read(reading->dbs, &reading->count, &relation->table, !relation->query, options,
-                            error) ||
-        !select_rows(reading, relation, options, error))
-        return NULL;
-    if (in_shards && selection_is_plain_scan(&reading->selection) &&
-        !(reading->shards = driver->plan_shards(reading->dbs[0], &reading->selection, shards, error)))
+    if (selection_is_plain_scan(&reading->selection) &&
+        !(reading->shards = source->driver->plan_shards(reading->dbs[0], &reading->selection, shards, error)))
         return NULL;
     return g_steal_pointer(&reading);
 }
