@@ -5,6 +5,7 @@ enum { KEEP_MS = 1000, WAIT_WITH_FALLBACK_MS = 1000, WAIT_WITHOUT_MS = 30000 };
 struct Listings {
     pthread_mutex_t lock;
     GHashTable *by_schema; /* "" has the schemas themselves */
+    GHashTable *silences;  /* by the same keys: when the database last failed to answer in time */
     gint64 expired;        /* what was fetched before this is out of date */
 };
 
@@ -32,14 +33,17 @@ void listing_unref(Listing *listing)
 Listings *listings_new(void)
 {
     Listings *listings = g_new(Listings, 1);
-    *listings = (Listings){PTHREAD_MUTEX_INITIALIZER, g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-                                                                            (GDestroyNotify)listing_unref)};
+    *listings =
+        (Listings){PTHREAD_MUTEX_INITIALIZER,
+                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)listing_unref),
+                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     return listings;
 }
 
 void listings_free(Listings *listings)
 {
     g_hash_table_unref(listings->by_schema);
+    g_hash_table_unref(listings->silences);
     g_free(listings);
 }
 
@@ -77,45 +81,58 @@ static Listing *fetch(Source *source, const char *schema, Cancel *cancel, GError
     return g_steal_pointer(&listing);
 }
 
-static Listing *find_kept(Listings *listings, const char *key, bool *current)
+static bool is_recent(const Listings *listings, gint64 time)
+{
+    return time > listings->expired && g_get_monotonic_time() - time < KEEP_MS * G_TIME_SPAN_MILLISECOND;
+}
+
+static Listing *find_kept(Listings *listings, const char *key, bool *current, bool *silent)
 {
     HOLD(&listings->lock);
+    const gint64 *silence = g_hash_table_lookup(listings->silences, key);
     Listing *listing = g_hash_table_lookup(listings->by_schema, key);
-    if (!listing)
-        return NULL;
-    listing->references++;
-    *current = listing->fetched > listings->expired &&
-               g_get_monotonic_time() - listing->fetched < KEEP_MS * G_TIME_SPAN_MILLISECOND;
+    *silent = silence && is_recent(listings, *silence);
+    *current = listing && is_recent(listings, listing->fetched);
+    if (listing)
+        listing->references++;
     return listing;
 }
 
-static void keep(Listings *listings, const char *key, Listing *listing, bool as_new)
+static void keep(Listings *listings, const char *key, Listing *listing)
 {
     HOLD(&listings->lock);
     listing->references++;
-    if (as_new)
-        listing->fetched = g_get_monotonic_time();
     g_hash_table_insert(listings->by_schema, g_strdup(key), listing);
+    g_hash_table_remove(listings->silences, key);
+}
+
+static void note_silence(Listings *listings, const char *key)
+{
+    gint64 now = g_get_monotonic_time();
+    HOLD(&listings->lock);
+    g_hash_table_insert(listings->silences, g_strdup(key), g_memdup2(&now, sizeof now));
 }
 
 Listing *listing_get(Source *source, const char *schema, bool fresh, Cancel *cancel, GError **error)
 {
     const char *key = schema ? schema : "";
-    bool current = false;
-    g_autoptr(Listing) kept = find_kept(source->listings, key, &current);
+    bool current, silent;
+    g_autoptr(Listing) kept = find_kept(source->listings, key, &current, &silent);
     if (current && !fresh)
         return g_steal_pointer(&kept);
 
-    Patience patience = patience_of(cancel, kept ? WAIT_WITH_FALLBACK_MS : WAIT_WITHOUT_MS);
-    Listing *listing = fetch(source, schema, &patience.cancel, error);
-    bool timed_out = !listing && patience.cancel.reason && !cancel_requested(cancel);
-    if (timed_out)
+    /* The kernel sends a folder's lookups one at a time, so those in its queue must not each wait anew. */
+    if (!silent) {
+        Patience patience = patience_of(cancel, kept ? WAIT_WITH_FALLBACK_MS : WAIT_WITHOUT_MS);
+        Listing *listing = fetch(source, schema, &patience.cancel, error);
+        if (listing)
+            keep(source->listings, key, listing);
+        if (listing || !patience.cancel.reason || cancel_requested(cancel))
+            return listing;
         g_clear_error(error);
-    if (timed_out && !kept)
-        return fail_null(error, ETIMEDOUT, "the database does not answer; check its server, and its locks");
-    if (timed_out)
-        listing = g_steal_pointer(&kept);
-    if (listing)
-        keep(source->listings, key, listing, timed_out);
-    return listing;
+        note_silence(source->listings, key);
+    }
+    return kept
+               ? g_steal_pointer(&kept)
+               : fail_null(error, ETIMEDOUT, "the database does not answer; check its server, and its locks");
 }
