@@ -89,12 +89,15 @@ static bool identify(Postgres *pg, GError **error)
 {
     g_autoptr(PGresult) result =
         pg_query(pg,
-                 "SELECT 'postgresql:' || oid || ':' || extract(epoch FROM pg_postmaster_start_time())"
+                 "SELECT 'postgresql:' || oid || ':' || extract(epoch FROM pg_postmaster_start_time()),"
+                 " current_setting('server_version_num')::int >= 140000 AND version() ~* 'linux'"
                  " FROM pg_database WHERE datname = current_database()",
                  NULL, error);
-    if (result)
-        pg->base.identity = pg_text(result, 0, 0);
-    return result != NULL;
+    if (!result)
+        return false;
+    pg->base.identity = pg_text(result, 0, 0);
+    pg->watches_client = pg_flag(result, 0, 1);
+    return true;
 }
 
 Connection *pg_connect(const char *location, ConnectFlags flags, Cancel *cancel, GError **error)

@@ -17,12 +17,13 @@ typedef struct {
     PGconn *conn;
     char *location; /* for a second connection, to learn what became of a COMMIT */
     bool read_only;
-    bool broken;        /* lost, or abandoned in the middle of a statement */
-    bool row_security;  /* whether this transaction lets policies hide rows */
-    bool scans_pinned;  /* whether this transaction's planner is held to physical order */
-    uint64_t notices;   /* how many the server has sent */
-    PGresult *refusal;  /* the server's error, if the last statement failed with one */
-    PGresult *deferred; /* the foreign keys that this transaction has dropped for now; or NULL */
+    bool watches_client; /* whether the server can notice in mid-statement that its client has gone */
+    bool broken;         /* lost, or abandoned in the middle of a statement */
+    bool row_security;   /* whether this transaction lets policies hide rows */
+    bool scans_pinned;   /* whether this transaction's planner is held to physical order */
+    uint64_t notices;    /* how many the server has sent */
+    PGresult *refusal;   /* the server's error, if the last statement failed with one */
+    PGresult *deferred;  /* the foreign keys that this transaction has dropped for now; or NULL */
 } Postgres;
 
 static inline Postgres *pg_of(Connection *db)

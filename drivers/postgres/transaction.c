@@ -21,6 +21,9 @@ static bool begin(Postgres *pg, const char *kind, const Options *options, const 
         sql_append(sql, "SET LOCAL lock_timeout = %I;", (int64_t)MIN(options->lock_timeout, INT_MAX));
     if (PQserverVersion(pg->conn) >= 170000)
         sql_append(sql, "SET LOCAL transaction_timeout = 0;");
+    /* Otherwise a statement of a daemon that was killed would keep its locks until it ended. */
+    if (pg->watches_client)
+        sql_append(sql, "SET LOCAL client_connection_check_interval = 1000;");
     g_string_append(sql, then);
     return pg_script(pg, sql->str, error);
 }
