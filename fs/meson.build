@@ -30,7 +30,8 @@ engine = declare_dependency(
   dependencies: base)
 
 cli_sources = files(
-  'mount/attributes.c', 'mount/draft.c', 'mount/files.c', 'mount/ledger.c', 'mount/locks.c',
-  'mount/names.c', 'mount/nodes.c', 'mount/process.c', 'mount/ranges.c', 'mount/request.c',
+  'mount/attributes.c', 'mount/control.c', 'mount/descriptors.c', 'mount/draft.c', 'mount/files.c',
+  'mount/ledger.c', 'mount/locks.c', 'mount/names.c', 'mount/nodes.c', 'mount/proc_files.c',
+  'mount/process.c', 'mount/programs.c', 'mount/ranges.c', 'mount/request.c',
   'mount/scratch.c', 'mount/session.c', 'mount/unmount.c', 'mount/upload.c',
   'cli/daemon.c', 'cli/main.c', 'cli/mount_command.c', 'cli/sources.c')

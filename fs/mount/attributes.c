@@ -39,7 +39,7 @@ void node_describe(const Request *request, Node *node, struct stat *about)
         about->st_mode = S_IFREG | node->scratch->mode;
         about->st_uid = node->scratch->owner;
         about->st_mtim = node->scratch->modified;
-        set_size(about, node->scratch->spool->length);
+        set_size(about, node->scratch->spool ? node->scratch->spool->length : 0);
     } else if (node->entry.kind != ENTRY_FOLDER) {
         HOLD(&mount->lock);
         const Thing *thing = thing_of(mount, node);
@@ -135,6 +135,8 @@ void on_getattr(fuse_req_t fuse, fuse_ino_t id, G_GNUC_UNUSED struct fuse_file_i
     /* An editor is told of others' changes when it saves, and only if there are any. */
     if (asker.habits & PROGRAM_EDITS)
         about.st_mtime = mount->started;
+    if ((asker.habits & PROGRAM_COMPARES_SIZES) && node->entry.kind == ENTRY_GENERATED)
+        set_size(&about, 0);
     g_autoptr(GError) error = NULL;
     if (!open || measure_open(&request, open->node, &asker, &about, &error))
         fuse_reply_attr(fuse, &about, 0);

@@ -5,6 +5,11 @@ static bool open_content(Request *request, Node *node, GError **error)
 {
     Mount *mount = request->mount;
     Process opener = process_of(request->thread);
+    if ((opener.habits & PROGRAM_TRUSTS_STAT) && node->entry.kind == ENTRY_GENERATED)
+        return fail(error, EPERM,
+                    "%s relies on the size that a file shows before it is opened, which here is an estimate; "
+                    "copy the file with cp first",
+                    opener.name);
     if (!node->content) {
         g_autoptr(Path) path = path_parse(node->path, error);
         /* Only a program that may write the table back needs to know what it saw. */
@@ -14,6 +19,10 @@ static bool open_content(Request *request, Node *node, GError **error)
             return false;
         node->sighting = g_steal_pointer(&sighting);
     }
+    uint64_t size;
+    if ((opener.habits & PROGRAM_IGNORES_READ_ERRORS) &&
+        !node->content->size(node->content, &size, &request->cancel, error))
+        return false;
     HOLD(&mount->lock);
     node->reader = opener.id;
     return true;
@@ -24,7 +33,7 @@ static bool open_node(Request *request, Node *node, int flags, bool is_new, GErr
     HOLD(&node->lock);
     int access = flags & O_ACCMODE;
     bool done = node->scratch
-                    ? !(flags & O_TRUNC) || scratch_truncate(node, 0, error)
+                    ? scratch_open(node, flags, error)
                     : access == O_WRONLY || is_new || (flags & O_TRUNC) || open_content(request, node, error);
     if (!done) {
         g_autofree char *path = node_path(request->mount, node);
@@ -99,8 +108,10 @@ void request_fail_reading(const Request *request, const Node *node, const GError
         fuse_reply_err(request->fuse, EINTR);
         return;
     }
-    uploads_abort_for_reader(request, node->path);
-    request_tell(request, node->path, error->message);
+    g_autofree char *path = node_path(request->mount, node);
+    uploads_abort_for_reader(request->mount, request->thread, path + 1);
+    control_warn_other_mounts(request->mount, request->thread);
+    request_tell(request, path, error->message);
     fuse_reply_err(request->fuse, code == ENOSPC ? ENOSPC : EIO);
 }
 

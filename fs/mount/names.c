@@ -159,7 +159,7 @@ void on_remove(fuse_req_t fuse, fuse_ino_t parent, const char *name)
     g_autoptr(Path) path = path_parse(text, &error);
     Node *scratch = node_find_scratch(mount, text);
     if (scratch) {
-        scratch_move(mount, scratch, NULL);
+        scratch_remove(&request, scratch, text);
         node_unref(mount, scratch, 1);
     }
     if (scratch || (path && tree_remove(mount->tree, path, &request.caller, &error)))

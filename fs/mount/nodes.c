@@ -135,6 +135,8 @@ void handle_free(Mount *mount, Handle *handle)
     {
         HOLD(&node->lock);
         if (forget_handle(mount, handle)) {
+            if (node->scratch)
+                scratch_release(node);
             upload_release(mount, node);
             if (node->content)
                 node->content->free(node->content);

@@ -30,8 +30,28 @@ void scratch_free(Scratch *scratch)
     g_free(scratch);
 }
 
+/* On ESTALE the kernel looks the name up again. */
+static bool check_present(const Scratch *scratch, GError **error)
+{
+    return scratch->spool || fail(error, ESTALE, "the file has just been renamed or removed");
+}
+
+bool scratch_open(Node *node, int flags, GError **error)
+{
+    return check_present(node->scratch, error) && (!(flags & O_TRUNC) || scratch_truncate(node, 0, error));
+}
+
+/* The kernel may keep the node for a long time, and its bytes count against the spool. */
+void scratch_release(Node *node)
+{
+    if (node->scratch->unnamed)
+        g_clear_pointer(&node->scratch->spool, spool_free);
+}
+
 static bool begin_change(Scratch *scratch, GError **error)
 {
+    if (!check_present(scratch, error))
+        return false;
     clock_gettime(CLOCK_REALTIME, &scratch->modified);
     return !scratch->delivered ||
            fail(error, EIO, "the file was loaded when it was renamed; what is written after that is not");
@@ -77,21 +97,33 @@ void scratch_move(Mount *mount, Node *node, const char *path)
     }
     if (!unnamed)
         return;
+    Handle *last = handle_new(mount, unnamed);
     {
-        /* The kernel may keep the node for a long time, and its bytes count against the spool. */
         HOLD(&unnamed->lock);
-        HOLD(&mount->lock);
-        if (!unnamed->handles)
-            spool_resize(unnamed->scratch->spool, 0, NULL);
+        unnamed->scratch->unnamed = true;
     }
+    handle_free(mount, last);
     node_unref(mount, unnamed, 1);
 }
 
-static bool check_whole(Mount *mount, Node *node, GError **error)
+void scratch_remove(const Request *request, Node *node, const char *path)
+{
+    if (process_of(request->thread).habits & PROGRAM_STAGES)
+        activity_log(request->mount->tree->activity, path + 1,
+                     "its writer gave up and removed this scratch file; nothing was loaded");
+    scratch_move(request->mount, node, NULL);
+}
+
+static bool check_whole(Mount *mount, Node *node, const Process *renamer, GError **error)
 {
     const Scratch *scratch = node->scratch;
     g_autofree char *path = node_path(mount, node);
     OpenFile file = {mount->device, node_id(mount, node), name_in(path)};
+    if (!check_present(scratch, error))
+        return false;
+    if (renamer->giving_up)
+        return fail(error, EIO, "%s was cut off, so the file is only a part; nothing was loaded",
+                    renamer->name);
     if (scratch->spoiled)
         return fail(error, EIO, "a write to %s failed, so it is not whole; write it again", file.name);
     if (anyone_writes_to(&file, NULL, 0))
@@ -108,7 +140,7 @@ bool scratch_deliver(Request *request, Node *node, const char *text, GError **er
     Process renamer = process_of(request->thread);
     {
         HOLD(&node->lock);
-        node->scratch->delivered = check_whole(request->mount, node, error);
+        node->scratch->delivered = check_whole(request->mount, node, &renamer, error);
     }
     /* Marked as delivered, it cannot change, so the load need not hold up those who only look at it. */
     bool done = !*error && deliver(request, &renamer, text, intake, node->scratch->spool, NULL, error);

@@ -1,10 +1,8 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "mount/control.h"
 #include "mount/mount.h"
 #include "mount/state.h"
 
@@ -15,26 +13,11 @@ static void on_init(G_GNUC_UNUSED void *mount, struct fuse_conn_info *connection
     /* These would make the kernel ask for the size before a read, which would then wait for the whole export.
      */
     connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ASYNC_DIO);
-    /* Readahead counts against this, and that of a stalled source must not queue up the others'. */
+    /* sendfile learns where a file ends from a short read. Of two that overlap the kernel heeds only the
+     * first answered, and if that is the one further on, it pads the file with zeros up to there. */
+    connection->want &= ~(unsigned)FUSE_CAP_ASYNC_READ;
+    /* Releases count against this, and those of a stalled source must not queue up the others'. */
     connection->max_background = connection->congestion_threshold = MAX_BACKGROUND;
-}
-
-static void on_ioctl(fuse_req_t fuse, fuse_ino_t id, unsigned command, G_GNUC_UNUSED void *argument,
-                     G_GNUC_UNUSED struct fuse_file_info *file, G_GNUC_UNUSED unsigned flags,
-                     G_GNUC_UNUSED const void *input, G_GNUC_UNUSED size_t input_size,
-                     G_GNUC_UNUSED size_t output_size)
-{
-    Request request;
-    request_init(&request, fuse);
-    int32_t self = getpid();
-    if (id != FUSE_ROOT_ID || command != CONTROL_STOP) {
-        fuse_reply_err(fuse, ENOTTY);
-    } else if (!request.caller.is_owner) {
-        fuse_reply_err(fuse, EPERM);
-    } else {
-        fuse_reply_ioctl(fuse, 0, &self, sizeof self);
-        kill(self, SIGTERM);
-    }
 }
 
 static const struct fuse_lowlevel_ops OPERATIONS = {
@@ -126,10 +109,10 @@ static const char *probe_session(G_GNUC_UNUSED Cancel *cancel)
 
 static bool serve(Mount *mount, const MountSettings *settings, GError **error)
 {
-    struct statx root;
-    if (statx(AT_FDCWD, settings->mount_point, AT_STATX_DONT_SYNC, 0, &root) < 0)
+    if (!(mount->device = device_of(AT_FDCWD, settings->mount_point)))
         return fail_errno(error, "cannot look at %s", settings->mount_point);
-    mount->device = makedev(root.stx_dev_major, root.stx_dev_minor);
+    /* A limit on the size of files must fail a write to a spool, not end the daemon. */
+    sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
     serving = mount->session;
     mount->tree->stopping.probe = probe_session;
     settings->on_mounted(settings->context);

@@ -6,6 +6,7 @@
 
 #include <fuse_lowlevel.h>
 
+#include "mount/descriptors.h"
 #include "mount/draft.h"
 #include "mount/ledger.h"
 #include "tree/tree.h"
@@ -17,13 +18,14 @@ typedef struct Upload Upload;
 
 /* A file under a name that means nothing, kept until it is renamed onto one that does. */
 typedef struct {
-    Spool *spool;
+    Spool *spool; /* NULL once it has neither a name nor a handle */
     Ranges *written;
     mode_t mode;
     uid_t owner;
     struct timespec modified;
     bool spoiled; /* a write to it failed */
     bool delivered;
+    bool unnamed;
 } Scratch;
 
 /* A folder or a scratch file has one node. Any other file gets a new one at each lookup, which is all that
@@ -170,6 +172,13 @@ void on_release(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *file);
 /* Replies to a request that needed a file's bytes and did not get them. */
 void request_fail_reading(const Request *request, const Node *node, const GError *error);
 
+/* control.c */
+void on_ioctl(fuse_req_t fuse, fuse_ino_t id, unsigned command, void *argument, struct fuse_file_info *file,
+              unsigned flags, const void *input, size_t input_size, size_t output_size);
+
+/* Has the other mounts that a failed reader is writing to abort those uploads. */
+void control_warn_other_mounts(const Mount *mount, pid_t reader);
+
 /* locks.c */
 void on_flock(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *file, int operation);
 void on_getlk(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *file, struct flock *lock);
@@ -181,9 +190,15 @@ void handle_unlock(Mount *mount, Handle *handle);
 /* scratch.c */
 Node *scratch_create(const Request *request, const char *path, mode_t mode, GError **error);
 void scratch_free(Scratch *scratch);
+
+/* These are called with the node's lock held. */
+bool scratch_open(Node *node, int flags, GError **error);
+void scratch_release(Node *node);
 bool scratch_write(Node *node, uint64_t offset, bool appending, const char *bytes, size_t size,
                    GError **error);
 bool scratch_truncate(Node *node, uint64_t length, GError **error);
+
+void scratch_remove(const Request *request, Node *node, const char *path);
 
 /* Gives it another name, or none. */
 void scratch_move(Mount *mount, Node *node, const char *path);
@@ -206,7 +221,7 @@ const Spool *upload_own_bytes(const Upload *upload);
 
 /* A process that failed to read may go on to close a half-written file as if all were well. Takes the locks.
  */
-void uploads_abort_for_reader(const Request *request, const char *unread);
+void uploads_abort_for_reader(Mount *mount, pid_t reader, const char *unread);
 
 /* Commits a whole file, with what the ledger knows of its writer. `origin` is for a copy without bytes. */
 bool deliver(Request *request, const Process *writer, const char *path, Intake *intake, const Spool *spool,

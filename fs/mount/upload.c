@@ -199,22 +199,24 @@ const Spool *upload_own_bytes(const Upload *upload)
                : NULL;
 }
 
-/* What a process's exit, with the file still open, says about the file. */
-static GError *judge_exit(const Upload *upload, const Process *process, bool is_last)
+/* What the way in which a process lets go of the file says about the file. */
+static GError *judge_closer(const Upload *upload, const Process *process, bool is_last)
 {
     bool involved = is_last || has_written(upload, process->id);
     GError *cause = NULL;
     int status = process->status;
-    if (!process->exiting)
-        return NULL;
+    if (involved && !check_visible(process, &cause))
+        return cause;
+    if (involved && process->giving_up)
+        error_set(&cause, EIO, "%s was cut off with the file open", process->name);
     /* A bystander's SIGPIPE is how `yes | head` ends. */
-    if (WIFSIGNALED(status) && (involved || WTERMSIG(status) != SIGPIPE))
+    else if (WIFSIGNALED(status) && (involved || WTERMSIG(status) != SIGPIPE))
         error_set(&cause, EIO, "%s was killed by signal %d with the file open", process->name,
                   WTERMSIG(status));
     else if (involved && status)
         error_set(&cause, EIO, "%s exited with status %d and the file open", process->name,
                   WEXITSTATUS(status));
-    else if (involved && (process->habits & PROGRAM_CLOSES_WHEN_DONE))
+    else if (involved && process->exiting && (process->habits & PROGRAM_CLOSES_WHEN_DONE))
         error_set(&cause, EIO, "%s lost its client with the file open", process->name);
     error_append(&cause, "; nothing was loaded");
     return cause;
@@ -222,7 +224,7 @@ static GError *judge_exit(const Upload *upload, const Process *process, bool is_
 
 static void judge_process(const Request *request, Node *node, const Process *process, bool is_last)
 {
-    GError *cause = judge_exit(node->upload, process, is_last);
+    GError *cause = judge_closer(node->upload, process, is_last);
     if (cause)
         abort_upload(request, node, cause);
 }
@@ -268,6 +270,10 @@ static bool load(Request *request, Node *node, const Process *closer, GError **e
             error, ERROR_DATA,
             "the file was written to but never truncated, so it may be only a part; nothing was loaded; "
             "write the whole file anew, or append with >>");
+    /* cp closes what it has written even if it could not read the rest, and closes its source after that. */
+    if ((closer->habits & PROGRAM_COPIES_WHOLE) &&
+        process_stopped_reading_at(closer->id, draft_spool(upload->draft)->length, request->mount->device))
+        return fail(error, EIO, "%s did not read its source to the end; nothing was loaded", closer->name);
     bool opener_lives = process_of(upload->opener.id).born == upload->opener.born;
     return draft_seal(upload->draft, error) &&
            deliver(request, opener_lives ? &upload->opener : closer, node->path, upload->intake,
@@ -316,9 +322,8 @@ void upload_release(Mount *mount, Node *node)
     g_free(upload);
 }
 
-void uploads_abort_for_reader(const Request *request, const char *unread)
+void uploads_abort_for_reader(Mount *mount, pid_t reader, const char *unread)
 {
-    Mount *mount = request->mount;
     g_autoptr(GPtrArray) nodes = g_ptr_array_new();
     {
         HOLD(&mount->lock);
@@ -331,13 +336,13 @@ void uploads_abort_for_reader(const Request *request, const char *unread)
     }
     for (guint i = 0; i < nodes->len; i++) {
         Node *node = nodes->pdata[i];
-        if (process_writes_to(request->thread,
+        if (process_writes_to(reader,
                               &(OpenFile){mount->device, node_id(mount, node), name_in(node->path)})) {
             HOLD(&node->lock);
             /* It is only logged, so that the last error stays the one that says why the read failed. */
             if (node->upload && !node->upload->failure && !node->upload->ended) {
                 error_set(&node->upload->failure, EIO, "its writer could not read %s; nothing was loaded",
-                          unread + 1);
+                          unread);
                 activity_log(mount->tree->activity, node->path + 1, "%s", node->upload->failure->message);
             }
         }

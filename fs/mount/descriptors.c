@@ -1,0 +1,152 @@
+#include "mount/descriptors.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "mount/proc_files.h"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
+
+dev_t device_of(int folder, const char *path)
+{
+    struct statx about;
+    return statx(folder, path, AT_STATX_DONT_SYNC, 0, &about) < 0
+               ? 0
+               : makedev(about.stx_dev_major, about.stx_dev_minor);
+}
+
+static DIR *open_descriptors(pid_t process)
+{
+    char path[PROC_PATH_ROOM];
+    g_snprintf(path, sizeof path, "/proc/%d/fd", process);
+    return opendir(path);
+}
+
+/* The link's own mode shows how the file was opened. */
+static bool is_for_writing(int descriptors, const char *number)
+{
+    struct stat link;
+    return fstatat(descriptors, number, &link, AT_SYMLINK_NOFOLLOW) == 0 && (link.st_mode & S_IWUSR);
+}
+
+static bool is_named(int descriptors, const char *number, const char *name)
+{
+    char target[PROC_TEXT_ROOM];
+    ssize_t length = readlinkat(descriptors, number, target, sizeof target);
+    return length > 0 && memmem(target, (size_t)length, name, strlen(name));
+}
+
+/* A plain stat would call back into this daemon, and every open of a file has the same inode number. */
+static bool is_node(int descriptors, const char *number, const OpenFile *file)
+{
+    if (device_of(descriptors, number) != file->device)
+        return false;
+    if (!file->node)
+        return true;
+    g_autofree struct file_handle *handle = g_malloc0(sizeof *handle + MAX_HANDLE_SZ);
+    handle->handle_bytes = MAX_HANDLE_SZ;
+    int mount_id;
+    /* Where a sandbox refuses the call, any open of that name counts: it can only put a load off. */
+    if (name_to_handle_at(descriptors, number, handle, &mount_id, AT_SYMLINK_FOLLOW) < 0)
+        return errno != ENOENT;
+    uint32_t halves[2];
+    memcpy(halves, handle->f_handle, sizeof halves);
+    return ((uint64_t)halves[0] << 32 | halves[1]) == file->node;
+}
+
+/* Whether it has a file whose path holds `name` open for writing, and, given a node, that one. */
+static bool has_open(pid_t process, const char *name, const OpenFile *file)
+{
+    g_autoptr(DIR) descriptors = open_descriptors(process);
+    for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
+        int folder = dirfd(descriptors);
+        if (entry->d_type == DT_LNK && is_named(folder, entry->d_name, name) &&
+            is_for_writing(folder, entry->d_name) && (!file || is_node(folder, entry->d_name, file)))
+            return true;
+    }
+    return false;
+}
+
+bool process_writes_to(pid_t process, const OpenFile *file)
+{
+    return has_open(process, file->name, file);
+}
+
+bool process_is_backing_up(pid_t process, const char *name)
+{
+    g_autofree char *backup = g_strconcat(name, "~", NULL);
+    return has_open(process, backup, NULL);
+}
+
+static uint64_t position_of(pid_t process, const char *number)
+{
+    char text[PROC_TEXT_ROOM];
+    g_autofree char *name = g_strconcat("fdinfo/", number, NULL);
+    proc_read(process, name, text);
+    return proc_field(text, "pos:", 10);
+}
+
+bool process_stopped_reading_at(pid_t process, uint64_t offset, dev_t mount)
+{
+    g_autoptr(DIR) descriptors = offset ? open_descriptors(process) : NULL;
+    for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
+        int folder = dirfd(descriptors);
+        struct stat about;
+        if (entry->d_type != DT_LNK || is_for_writing(folder, entry->d_name) ||
+            position_of(process, entry->d_name) != offset || device_of(folder, entry->d_name) == mount)
+            continue;
+        /* The files of /sys take no blocks, and show a size that means nothing. */
+        if (fstatat(folder, entry->d_name, &about, 0) < 0
+                ? errno != EACCES
+                : S_ISREG(about.st_mode) && about.st_blocks && (uint64_t)about.st_size > offset)
+            return true;
+    }
+    return false;
+}
+
+static bool search_all(const OpenFile *file)
+{
+    g_autoptr(DIR) all = opendir("/proc");
+    for (const struct dirent *entry; all && (entry = readdir(all));) {
+        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (id > 0 && id != getpid() && process_writes_to(id, file))
+            return true;
+    }
+    return false;
+}
+
+static bool search_some(const OpenFile *file, const pid_t *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (process_writes_to(ids[i], file))
+            return true;
+    return false;
+}
+
+bool anyone_writes_to(const OpenFile *file, const pid_t *likely, size_t count)
+{
+    enum { MAX_ROUNDS = 20 };
+    pid_t searched = proc_newest_id();
+    if (search_some(file, likely, count) || search_all(file))
+        return true;
+    /* A holder may have forked and closed while the search went by, or moved the file to another number. */
+    for (int round = 0; round < MAX_ROUNDS; round++) {
+        pid_t newest = proc_newest_id();
+        if (newest == searched)
+            break;
+        if (newest < searched && search_all(file))
+            return true;
+        for (pid_t id = searched + 1; id <= newest; id++)
+            if (process_writes_to(id, file))
+                return true;
+        searched = newest;
+    }
+    return search_some(file, likely, count);
+}
