@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 
 from postgres_server import PASSWORD_ROLE, PostgresServer
+from support.background import Background
 from support.databases import PostgresDatabase, SqliteDatabase
 from support.mounts import MountFactory
 from support.sandbox import ROOT, Sandbox, binary_is_sanitized
+from support.ssh import SshServer
 
 # A new driver joins the contract suite by an entry here and a `new_ENGINE` fixture.
 ENGINES = ["sqlite", "postgres"]
@@ -80,6 +82,20 @@ def mount(sandbox, request):
         cleanup.callback(watchdog.cancel)
         for mounted in factory.mounts:
             cleanup.callback(mounted.close)
+
+
+@pytest.fixture
+def start(sandbox, mount):
+    """Runs scripts beside the test: start(SCRIPT, ARGUMENT...). They end before the mounts do."""
+    with ExitStack() as cleanup:
+        yield lambda *arguments: cleanup.enter_context(closing(Background(sandbox, *arguments)))
+
+
+@pytest.fixture
+def sshd(sandbox, mount):
+    """A private ssh server, which ends before the mounts do."""
+    with closing(SshServer(sandbox)) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

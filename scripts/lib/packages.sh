@@ -6,7 +6,7 @@ declare -A PACKAGES_FOR=(
              libzstd-dev libglib2.0-dev"
     [quickstart]="sqlite3"
     [test]="postgresql sqlite3 zstd python3 python3-pytest python3-pytest-timeout python3-pytest-xdist
-            python3-psycopg2"
+            python3-psycopg2 busybox cpio git jq libarchive-tools openssh-client openssh-server rsync vim zip"
     [lint]="clang-format clang-tidy shellcheck black flake8 mypy"
     [bench]="postgresql sqlite3 time python3"
 )

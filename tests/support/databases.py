@@ -2,8 +2,8 @@
 
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +65,18 @@ class Database(ABC):
     @abstractmethod
     def indexes(self, table: str) -> list[str]:
         """Index names, sorted."""
+
+    @abstractmethod
+    def lock_statements(self, table: str, against_readers: bool) -> list[str]:
+        """They begin a transaction that keeps writers from the table, and fail after a long wait."""
+
+    @contextmanager
+    def locked(self, table: str, against_readers: bool = True) -> Iterator[None]:
+        """Another client holds the table for the length of the block."""
+        with closing(self.connect()) as connection:
+            for statement in self.lock_statements(table, against_readers):
+                connection.cursor().execute(statement)
+            yield
 
     def value(self, query: str, *parameters: object) -> Any:
         ((value,),) = self.rows(query, *parameters)
@@ -129,6 +141,9 @@ class SqliteDatabase(Database):
     def indexes(self, table: str) -> list[str]:
         return sorted(name for (name,) in self.rows("SELECT name FROM pragma_index_list(?)", table))
 
+    def lock_statements(self, table: str, against_readers: bool) -> list[str]:
+        return ["BEGIN EXCLUSIVE" if against_readers else "BEGIN IMMEDIATE"]
+
 
 class PostgresDatabase(Database):
     engine = "postgres"
@@ -182,3 +197,13 @@ class PostgresDatabase(Database):
         return sorted(
             name for (name,) in self.rows("SELECT indexname FROM pg_indexes WHERE tablename = ?", table)
         )
+
+    def lock_statements(self, table: str, against_readers: bool) -> list[str]:
+        mode = "ACCESS EXCLUSIVE" if against_readers else "EXCLUSIVE"
+        return ["SET lock_timeout = '30s'", "BEGIN", f"LOCK {quote(table)} IN {mode} MODE"]
+
+    def daemon_sessions(self, condition: str = "true") -> int:
+        """How many of spoolfs's connections meet a condition on pg_stat_activity."""
+        query = """SELECT count(*) FROM pg_stat_activity
+                   WHERE datname = current_database() AND application_name = 'spoolfs' AND """
+        return int(self.value(query + condition))

@@ -1,14 +1,17 @@
 """Starts and ends daemons, and offers the few things that most tests do with a mount."""
 
 import os
+import re
 import select
 import signal
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from support.checks import assert_same
 from support.commands import Result, decode
-from support.databases import Database
+from support.databases import Database, Row
 from support.sandbox import BINARY, Sandbox
 from support.waiting import wait_until
 
@@ -98,18 +101,31 @@ class Mount:
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
     def open_spools(self) -> int:
-        """Spool files are unlinked, so only the daemon's descriptors show them."""
-        count = 0
-        for descriptor in Path(f"/proc/{self.pid}/fd").iterdir():
-            with suppress(FileNotFoundError):
-                count += os.readlink(descriptor).startswith(f"{self.spool}/")
-        return count
+        return len(self._spool_sizes())
+
+    def await_spooled(self, size: int) -> None:
+        wait_until(lambda: sum(self._spool_sizes()) >= size, f"{size} bytes have reached the mount")
+
+    def await_logged(self, text: str) -> None:
+        wait_until(lambda: text in self.log(), f"the log says {text!r}")
+
+    def loads(self) -> int:
+        """How many loads have been committed."""
+        return len(re.findall(r": loaded \d+ rows", self.log()))
+
+    def assert_left_alone(self, db: Database, table: str, rows: Sequence[Row]) -> None:
+        """What must hold after any load that did not succeed."""
+        wait_until(lambda: self.open_spools() == 0, "the spools are closed")
+        with db.locked(table):
+            assert not os.listdir(self.spool)
+        assert_same(db.contents(table), rows)
 
     def start_in_foreground(self) -> None:
+        # The death signal ends the daemon even if the test run is killed outright.
+        launcher = [*self._sandbox.launcher, "setpriv", "--pdeathsig=KILL"]
         with self._stderr.open("ab") as stderr:
             child = subprocess.Popen(
-                # The death signal ends the daemon even if the test run is killed outright.
-                ["setpriv", "--pdeathsig=KILL", str(BINARY), "mount", "-f", *self._arguments],
+                [*launcher, str(BINARY), "mount", "-f", *self._arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=stderr,
                 stderr=stderr,
@@ -157,6 +173,15 @@ class Mount:
             self._sandbox.note_stderr(self.stderr())
         self._child = self._pidfd = None
         assert not problems, "\n".join([*problems, self.stderr()])
+
+    def _spool_sizes(self) -> Sequence[int]:
+        """Spool files are unlinked, so only the daemon's descriptors show them."""
+        sizes = []
+        for descriptor in Path(f"/proc/{self.pid}/fd").iterdir():
+            with suppress(FileNotFoundError):
+                if os.readlink(descriptor).startswith(f"{self.spool}/"):
+                    sizes.append(descriptor.stat().st_size)
+        return sizes
 
     def _watch(self, pid: int) -> None:
         self.pid = pid

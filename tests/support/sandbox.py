@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -26,12 +27,14 @@ class Sandbox:
         self.path = path
         self.home = path / "home"
         self.home.mkdir()
+        # Goes before every command, the daemon's too: a way to run them all with fewer privileges.
+        self.launcher: list[str] = []
         self._stderr_reports: list[str] = []
 
         reporting = f"log_path={self.home}/sanitizer:exitcode={SANITIZER_EXIT_STATUS}"
         self.env = {
             **environment_without_postgres_settings(),
-            "PATH": f"{BINARY.parent}:{os.environ['PATH']}",
+            "PATH": f"{BINARY.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}",
             "HOME": str(self.home),
             "XDG_CONFIG_HOME": str(self.home / "config"),
             "XDG_STATE_HOME": str(self.home / "state"),
@@ -49,7 +52,7 @@ class Sandbox:
         }
 
     def run(self, *command: object, check: bool = True, timeout: float = TIME_LIMIT_SECONDS) -> Result:
-        result = run(command, cwd=self.path, env=self.env, check=check, timeout=timeout)
+        result = run([*self.launcher, *command], cwd=self.path, env=self.env, check=check, timeout=timeout)
         self.note_stderr(result.stderr)
         return result
 

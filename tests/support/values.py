@@ -62,7 +62,7 @@ def random_bytes(random: Random) -> bytes:
 
 
 def random_integer(random: Random, bits: int = 64) -> int:
-    edge = 2 ** (random.choice([bits, random.randint(1, bits)]) - 1)
+    edge: int = 2 ** (random.choice([bits, random.randint(1, bits)]) - 1)
     return random.choice([-edge, edge - 1, random.randrange(-edge, edge)])
 
 
