@@ -159,6 +159,36 @@ def test_the_log_names_what_postgres_cannot_take(mount, postgres, sqlite):
     assert postgres.rows('INSERT INTO "odd ""one""" DEFAULT VALUES RETURNING id, "a b"') == [(1, "word")]
 
 
+def test_an_expression_that_would_change_its_meaning_in_sqlite_is_left_out(mount, postgres, sqlite):
+    postgres.execute(
+        """CREATE UNLOGGED TABLE t (
+               wide numeric DEFAULT 1.50 CONSTRAINT small CHECK (wide < 10),
+               price numeric(5,2),
+               total numeric(9,2) GENERATED ALWAYS AS (price * 3) STORED);
+           INSERT INTO t VALUES (9, 0.1)"""
+    )
+    mounted = mount(postgres, sqlite)
+
+    carry(mounted, postgres, sqlite, "t")
+    mounted.load(mounted.folder_of(sqlite) / "t.csv", mounted.read("t.csv"))
+
+    sqlite.execute("INSERT INTO t DEFAULT VALUES")
+    assert sqlite.contents("t") == [("1.50", None, None), ("9", 0.1, 0.3)]
+    for name in ('check "small"', 'generates column "total"', "UNLOGGED"):
+        assert name in mounted.log()
+
+
+def test_a_key_keeps_a_collation_of_its_own(mount, sqlite):
+    sqlite.create("t", "a TEXT, b TEXT, PRIMARY KEY (a COLLATE NOCASE), UNIQUE (b COLLATE NOCASE)")
+    mounted = mount(sqlite)
+
+    mounted.load("twin.ddl", mounted.read("t.ddl"))
+
+    for rows in ("('x', '1'), ('X', '2')", "('1', 'x'), ('2', 'X')"):
+        with pytest.raises(VIOLATION):
+            sqlite.execute(f"INSERT INTO twin VALUES {rows}")
+
+
 def test_a_foreign_key_to_a_missing_table_is_left_out_of_postgres_and_logged(mount, db, new_postgres):
     other = new_postgres("other")
     db.execute(SHOP)

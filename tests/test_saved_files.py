@@ -24,6 +24,7 @@ SAME = {
     "semicolons": delimited(";"),
     "tabs": delimited("\t"),
     "bars": delimited("|"),
+    "space_after_each_comma": 'id, "name", city\n1, Zoë "Z" Roe, "a, b; c|d"\n2, Bo, \n',
     "spaced_names": CLEAN.replace("id,name,city", " id, name ,city "),
 }
 
@@ -46,6 +47,32 @@ def test_names_match_in_any_order_and_case(mount, db):
     mount(db).load("t.csv", "NAME,Unit Price,Id\na,2,1\n")
 
     assert db.contents("t") == [(1, 2, "a")]
+
+
+def test_spaces_are_trimmed_unasked_only_under_a_header_that_has_them(mount, db):
+    mounted = mount(db)
+
+    mounted.load("bare.csv", "a,b\nx, y\n")
+    mounted.load("@trim=no/kept.csv", "a, b\nx, y\n")
+    assert "trim=no" not in mounted.log()
+    mounted.load("spaced.csv", "a, b\nx, y\n")
+
+    assert db.contents("bare") == db.contents("kept") == [("x", " y")]
+    assert db.contents("spaced") == [("x", "y")]
+    assert "to keep the spaces, set trim=no" in mounted.log()
+
+
+def test_unnamed_columns_at_the_right_are_passed_over_while_they_are_empty(mount, db):
+    db.create("t", COLUMNS)
+    mounted = mount(db)
+    text = CLEAN.replace("\n", ",,\r\n")
+
+    mounted.load("t.csv", text)
+    message = mounted.refuse("t.csv", text + "3,Cy,Oslo,note,\n")
+
+    assert db.contents("t") == ROWS
+    assert names_line(message, 4) and "the header does not name" in message
+    assert "ends after 3 of its 5 fields" in mounted.refuse("t.csv", text + "3,Oslo,\n")
 
 
 def test_line_breaks_inside_quotes_are_kept_as_they_are(mount, db):

@@ -142,6 +142,17 @@ def test_numbers_load_in_any_exact_form_but_keep_no_leading_zeros(mount, db):
     assert load_column(db, mounted, "integer", ["NA"], "@null=NA/") == [None]
 
 
+def test_the_log_names_a_sqlite_column_that_keeps_a_value_of_another_type(mount, sqlite):
+    sqlite.create("t", "serial DATE, day DATE, price REAL, fine DATE")
+    mounted = mount(sqlite)
+
+    mounted.load("t.jsonl", '{"serial":45355,"day":"03/04/2024","price":"n/a","fine":"2024-03-04"}\n')
+
+    assert sqlite.contents("t") == [(45355, "03/04/2024", "n/a", "2024-03-04")]
+    for name in sqlite.column_types("t"):
+        assert (f'column "{name}" got values that are not of its type' in mounted.log()) == (name != "fine")
+
+
 def test_money_is_read_as_a_number_and_its_commas_are_not_passed_over(mount, postgres):
     mounted = mount(postgres)
 

@@ -115,7 +115,9 @@ static bool translate_generated(Postgres *pg, const Table *table, Shape *shape, 
 {
     const char *foreign = table->shape->columns[place].generated_sql;
     Column *column = &shape->columns[place];
-    column->generated_sql = *foreign ? sql_make_portable(foreign, table->shape) : NULL;
+    /* A decimal would be rounded to its scale here, and so differ from the value that it had. */
+    column->generated_sql =
+        *foreign && column->type.kind != TYPE_DECIMAL ? sql_make_portable(foreign, table->shape) : NULL;
     g_autofree char *sql = column->generated_sql ? spell_create(table, shape) : NULL;
     g_autofree char *what = g_strdup_printf("the expression that generates column \"%s\"", column->name);
     bool accepted;

@@ -61,6 +61,7 @@ static const char OMISSIONS_SQL[] = PG_WITH_TREE
     "tgisinternal"
     " UNION SELECT format('policy \"%s\"', polname) FROM pg_policy WHERE polrelid = $1::regclass"
     " UNION SELECT 'row-level security' FROM pg_class WHERE oid = $1::regclass AND relrowsecurity"
+    " UNION SELECT 'UNLOGGED' FROM pg_class WHERE oid = $1::regclass AND relpersistence = 'u'"
     " UNION SELECT format('rule \"%s\"', rulename) FROM pg_rewrite WHERE ev_class = $1::regclass AND "
     "rulename <> '_RETURN'"
     " UNION SELECT format('inheritance from %s', inhparent::regclass) FROM pg_inherits JOIN pg_class c ON "

@@ -1,6 +1,7 @@
 /* Making and dropping tables. SQLite cannot add a constraint later, so all of them go into the CREATE TABLE.
  * What it cannot take of another database's definition is left out, with a note. */
 #include "spoolfs/ddl.h"
+#include "spoolfs/number.h"
 
 #include "driver.h"
 
@@ -11,12 +12,24 @@ void sqlite_note_omission(Connection *db, const Table *table, const char *what, 
               subject);
 }
 
+static bool is_number_kept_as_text(const Table *table, const Column *column)
+{
+    g_autofree char *declared = column->type.kind == TYPE_DECIMAL ? sqlite_declare_type(table, column) : NULL;
+    return g_strcmp0(declared, "TEXT") == 0;
+}
+
 char *sqlite_translate(const Table *table, const char *expression)
 {
     if (!*expression)
         return NULL;
-    return table_speaks(table, SQLITE_DIALECT) ? g_strdup(expression)
-                                               : sql_make_portable(expression, table->shape);
+    if (table_speaks(table, SQLITE_DIALECT))
+        return g_strdup(expression);
+    /* A number that is kept as text would compare as text, so no expression may name it. */
+    g_autoptr(Shape) usable = shape_new();
+    for (size_t i = 0; i < table->shape->count; i++)
+        if (!is_number_kept_as_text(table, &table->shape->columns[i]))
+            shape_add_copy(usable, &table->shape->columns[i]);
+    return sql_make_portable(expression, usable);
 }
 
 static bool is_native(const Table *table)
@@ -66,6 +79,8 @@ static void append_default(Connection *db, GString *sql, const Table *table, con
         value = g_strdup(column->default_sql);
     if (!value)
         sqlite_note_omission(db, table, "the default of column", column->name);
+    else if (is_number_kept_as_text(table, column) && decimal_parse(value, strlen(value), &(Decimal){0}))
+        sql_append(sql, " DEFAULT %Q", value);
     else if (*token_end(sql_token(value, SQL_BRACKET_NAMES)))
         sql_append(sql, " DEFAULT (%s)", value);
     else
@@ -111,7 +126,10 @@ static void append_column(Connection *db, GString *sql, const Table *table, cons
         append_collation(db, sql, table, column);
 
     if (column->generated_sql) {
-        g_autofree char *expression = in_key ? NULL : sqlite_translate(table, column->generated_sql);
+        /* SQLite would reckon another database's decimals in floats. */
+        bool inexact = column->type.kind == TYPE_DECIMAL && !table_speaks(table, SQLITE_DIALECT);
+        g_autofree char *expression =
+            in_key || inexact ? NULL : sqlite_translate(table, column->generated_sql);
         if (expression)
             sql_append(sql, " GENERATED ALWAYS AS (%s) STORED", expression);
         else

@@ -47,8 +47,9 @@ static void define_columns(Connection *db, Table *table, const Table *parsed)
     }
 }
 
-/* A constraint has no place for a collation of its own, so one that has any becomes an index. */
-static bool define_unique(Connection *db, Table *table, const char *index, const Table *parsed,
+/* A constraint has no place for a collation of its own, so one that has any becomes an index,
+ * or for a primary key, gains one. */
+static bool define_unique(Connection *db, Table *table, const char *index, bool primary, const Table *parsed,
                           GError **error)
 {
     g_autoptr(Result) columns = sqlite_query(
@@ -72,7 +73,7 @@ static bool define_unique(Connection *db, Table *table, const char *index, const
         unique->name = g_strdup_printf("%s_%s_key", table->name.name, result_text(columns, 0, 0));
         unique->unique = true;
         unique->keys = g_strdup(keys->str);
-    } else {
+    } else if (!primary) {
         Constraint *unique = table_add_constraint(table, CONSTRAINT_UNIQUE);
         unique->columns = g_steal_pointer(&names);
         complete_key(unique, parsed);
@@ -88,10 +89,12 @@ static bool define_keys(Connection *db, Table *table, const Table *parsed, GErro
         complete_key(key, parsed);
     }
     g_autoptr(Result) uniques = sqlite_query(
-        db, error, "SELECT name FROM pragma_index_list(%Q, 'main') WHERE origin = 'u' ORDER BY seq DESC",
+        db, error,
+        "SELECT name, origin FROM pragma_index_list(%Q, 'main') WHERE origin <> 'c' ORDER BY seq DESC",
         table->name.name);
     for (size_t i = 0; uniques && i < uniques->count; i++)
-        if (!define_unique(db, table, result_text(uniques, i, 0), parsed, error))
+        if (!define_unique(db, table, result_text(uniques, i, 0), *result_text(uniques, i, 1) == 'p', parsed,
+                           error))
             return false;
     return uniques != NULL;
 }

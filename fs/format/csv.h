@@ -45,8 +45,9 @@ size_t csv_read_record(CsvCursor *cursor, Value *fields, size_t room);
 typedef struct {
     CsvDialect dialect;
     Shape *shape;
-    char *header;     /* the text of a line that would be the header again; or NULL */
-    const char *hint; /* what else may explain a row of the wrong length */
+    char *header;        /* the text of a line that would be the header again; or NULL */
+    const char *hint;    /* what else may explain a row of the wrong length */
+    size_t spare_fields; /* empty ones that follow the shape's in every row */
     bool decimal_in_doubt;
 } CsvLayout;
 

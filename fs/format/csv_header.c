@@ -18,6 +18,7 @@ typedef struct {
     bool complete;  /* its end has arrived */
     bool any_quoted;
     bool all_quoted; /* and not because each name has to be */
+    bool spaced;     /* a space follows each delimiter */
     const char *problem;
 } FirstRecord;
 
@@ -27,14 +28,16 @@ static void first_record_clear(FirstRecord *record)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FirstRecord, first_record_clear)
 
-static FirstRecord read_record(const TextInput *input, size_t offset, char delimiter, const Shape *target)
+static FirstRecord read_record(const TextInput *input, size_t offset, char delimiter, bool trim,
+                               const Shape *target)
 {
     g_auto(Buffer) copy = {0};
     buffer_append(&copy, input->text.data + offset, input->text.length - offset);
-    CsvDialect dialect = {.delimiter = delimiter, .null = ""};
+    CsvDialect dialect = {.delimiter = delimiter, .trim = trim, .null = ""};
     CsvCursor cursor = csv_cursor_start(&dialect, copy.data, copy.length, 0);
-    g_autofree Value *fields = g_new(Value, SHAPE_MAX_COLUMNS);
-    FirstRecord record = {delimiter, shape_new(), csv_read_record(&cursor, fields, SHAPE_MAX_COLUMNS)};
+    size_t room = MIN(copy.length + 1, SHAPE_MAX_COLUMNS);
+    g_autofree Value *fields = g_new(Value, room);
+    FirstRecord record = {delimiter, shape_new(), csv_read_record(&cursor, fields, room)};
     record.length = (size_t)(cursor.at - copy.data);
     record.lines = cursor.line;
     record.problem = cursor.problem;
@@ -43,11 +46,13 @@ static FirstRecord read_record(const TextInput *input, size_t offset, char delim
 
     size_t quoted = 0;
     bool needless = false;
-    for (size_t i = 0; i < MIN(record.fields, SHAPE_MAX_COLUMNS); i++) {
+    record.spaced = record.fields > 1;
+    for (size_t i = 0; i < MIN(record.fields, room); i++) {
         /* What is too long for a header is not worth matching. */
         g_autofree char *name = record.length > MAX_HEADER_BYTES ? g_strdup("") : value_to_string(&fields[i]);
         shape_add(record.names, name, type_of(TYPE_ANY));
         quoted += fields[i].kind == VALUE_TEXT;
+        record.spaced &= (fields[i].kind == VALUE_FIELD && *name == ' ') == (i > 0);
         needless |= !csv_name_needs_quotes(name, delimiter);
     }
     record.any_quoted = quoted > 0;
@@ -84,13 +89,15 @@ static size_t score(const FirstRecord *record, const Shape *target, char usual)
 }
 
 static FirstRecord read_best(const TextInput *input, size_t offset, char given, char usual,
-                             const Shape *target)
+                             const ReadPlan *plan)
 {
-    FirstRecord best = read_record(input, offset, (char)(given ? given : usual), target);
+    const Shape *target = plan->target;
+    bool trim = plan->options->trim;
+    FirstRecord best = read_record(input, offset, (char)(given ? given : usual), trim, target);
     for (const char *other = CSV_DELIMITERS; *other && !given; other++) {
         if (*other == usual || !memchr(input->text.data + offset, *other, input->text.length - offset))
             continue;
-        FirstRecord record = read_record(input, offset, *other, target);
+        FirstRecord record = read_record(input, offset, *other, trim, target);
         bool better = score(&record, target, usual) > score(&best, target, usual);
         first_record_clear(better ? &best : &record);
         best = better ? record : best;
@@ -109,7 +116,7 @@ static bool await_record(TextInput *input, char given, char usual, const ReadPla
 {
     for (;;) {
         first_record_clear(record);
-        *record = read_best(input, 0, given, usual, plan->target);
+        *record = read_best(input, 0, given, usual, plan);
         if (record->fields > SHAPE_MAX_COLUMNS)
             return fail(error, ERROR_DATA, "line %" G_GUINT64_FORMAT ": there are over %d columns, the limit",
                         input->line, SHAPE_MAX_COLUMNS);
@@ -167,7 +174,7 @@ static void suggest_skip(const TextInput *input, char usual, const ReadPlan *pla
     size_t offset = 0;
     uint64_t line = input->line;
     for (int tries = 0; tries < CSV_TITLE_LINES && offset < input->text.length; tries++) {
-        g_auto(FirstRecord) record = read_best(input, offset, plan->options->delimiter, usual, plan->target);
+        g_auto(FirstRecord) record = read_best(input, offset, plan->options->delimiter, usual, plan);
         if (tries && record.matches == record.fields) {
             error_append(error,
                          "; the header seems to be on line %" G_GUINT64_FORMAT
@@ -255,9 +262,41 @@ static bool name_by_position(const FirstRecord *record, const Shape *target, Csv
     return true;
 }
 
+/* A header such as "id, name" shows that the spaces belong to the delimiter. */
+static void follow_spacing(const TextInput *input, FirstRecord *record, const ReadPlan *plan,
+                           CsvLayout *layout)
+{
+    if (!record->spaced || options_given(plan->options, "trim"))
+        return;
+    FirstRecord trimmed = read_record(input, 0, record->delimiter, true, plan->target);
+    bool agrees = trimmed.length == record->length && !trimmed.problem;
+    first_record_clear(agrees ? record : &trimmed);
+    if (!agrees)
+        return;
+    *record = trimmed;
+    layout->dialect.trim = true;
+    notes_add(plan->notes, "the header has a space after each delimiter, so fields were trimmed; to keep the "
+                           "spaces, set trim=no");
+}
+
+/* A spreadsheet saves every column that was ever formatted. Those that the table lacks must stay empty. */
+static void drop_spare_columns(FirstRecord *record, const Shape *target, CsvLayout *layout)
+{
+    g_autofree const Column **matches = names_match(record->names, target);
+    Shape *names = record->names;
+    while (names->count > 1 && !*names->columns[names->count - 1].name && !matches[names->count - 1]) {
+        column_clear(&names->columns[--names->count]);
+        record->fields--;
+        layout->spare_fields++;
+    }
+}
+
 static bool take_header(TextInput *input, FirstRecord *record, const ReadPlan *plan, CsvLayout *layout,
                         GError **error)
 {
+    follow_spacing(input, record, plan, layout);
+    if (plan->target)
+        drop_spare_columns(record, plan->target, layout);
     if (plan->target && record->matches < record->fields)
         return refuse_header(record, plan, error);
     if (!plan->target && plan->options->header == HEADER_AUTO && !check_new_header(record, error))

@@ -125,10 +125,22 @@ static bool looks_like_header(const Value *row, size_t count)
     return !decimal_parse(row->bytes, row->length, &decimal);
 }
 
+/* Whether the record that has just been read ends in this many empty fields. */
+static bool ends_empty(const CsvCursor *cursor, size_t count)
+{
+    const char *end = cursor->at;
+    end -= end[-1] == '\n';
+    end -= end[-1] == '\r';
+    for (; count && end[-1] == cursor->dialect->delimiter; count--)
+        end--;
+    return !count;
+}
+
 static GError *explain_record(const CsvReader *self, const CsvCursor *cursor, uint64_t line, size_t count,
                               bool repeats_header)
 {
     const Shape *shape = self->layout.shape;
+    size_t expected = shape->count + self->layout.spare_fields;
     GError *error = NULL;
     if (repeats_header)
         error_set(&error, ERROR_DATA,
@@ -136,14 +148,17 @@ static GError *explain_record(const CsvReader *self, const CsvCursor *cursor, ui
     else if (cursor->problem)
         error_set(&error, ERROR_DATA, ", column \"%s\": %s",
                   shape->columns[MIN(cursor->problem_field, shape->count - 1)].name, cursor->problem);
-    else if (count < shape->count)
+    else if (count < expected)
         error_set(&error, ERROR_DATA,
                   ", column \"%s\": the row ends after %zu of its %zu fields; add the rest",
-                  shape->columns[count].name, count, shape->count);
-    else if (count > shape->count)
+                  count < shape->count ? shape->columns[count].name : "", count, expected);
+    else if (count > expected)
         error_set(&error, ERROR_DATA,
                   ": the row has %zu fields, not %zu; quote any field that holds the delimiter%s", count,
-                  shape->count, self->layout.hint);
+                  expected, self->layout.hint);
+    else if (self->layout.spare_fields)
+        error_set(&error, ERROR_DATA,
+                  ": the row has a value in a column that the header does not name; name it, or empty it");
     else
         error_set(&error, ERROR_DATA,
                   ": this row seems to have more columns than the header names; if a title stands above the "
@@ -159,18 +174,20 @@ static bool decode_records(const RowSource *source, Batch *batch, GError **error
     CsvCursor cursor =
         csv_cursor_start(&self->layout.dialect, batch->raw.data, batch->raw.length, batch->first_line);
     const char *invalid = cursor.at + utf8_valid_length(cursor.at, batch->raw.length);
+    size_t spare = self->layout.spare_fields;
     while (cursor.at < cursor.end) {
         uint64_t line = cursor.line;
         bool repeats_header = is_header_again(self, cursor.at, cursor.end);
         char invalid_byte = (char)(invalid < cursor.end ? *invalid : 0);
         Value *row = batch_next_row(batch);
         size_t count = csv_read_record(&cursor, row, batch->width);
-        bool misread = line < self->doubtful_until && count == batch->width && looks_like_header(row, count);
+        bool fits = count == batch->width + spare && (!spare || ends_empty(&cursor, spare));
+        bool misread = line < self->doubtful_until && fits && looks_like_header(row, count);
         GError *cause;
         if (G_UNLIKELY(invalid < cursor.at)) {
             cause = text_not_utf8(line, invalid_byte);
             invalid = cursor.at + utf8_valid_length(cursor.at, (size_t)(cursor.end - cursor.at));
-        } else if (G_LIKELY(count == batch->width && !cursor.problem && !repeats_header && !misread)) {
+        } else if (G_LIKELY(fits && !cursor.problem && !repeats_header && !misread)) {
             batch_keep_row(batch, line);
             continue;
         } else if (count == 1 && is_blank(row)) {

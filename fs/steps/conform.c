@@ -5,6 +5,7 @@ typedef struct {
     ConformPlan plan;
     Fit **rules; /* for each column; NULL for one that is generated */
     NumberSpelling numbers;
+    atomic_bool *has_strays;
     _Atomic uint64_t empty_rows;
 } Conform;
 
@@ -69,7 +70,8 @@ static inline GError *conform_row(const Conform *self, Fitting *fitting, Value *
 static bool conform_batch(RowStep *step, Batch *batch, GError **error)
 {
     Conform *self = (Conform *)step;
-    Fitting fitting = {self->plan.driver, self->plan.options, &self->numbers, batch};
+    Fitting fitting = {self->plan.driver, self->plan.options, &self->numbers, batch,
+                       self->plan.shape,  self->has_strays};
     size_t width = batch->width;
     /* A reject shows its values as they came. */
     g_autofree Value *given = batch->tolerant ? g_new(Value, width + 1) : NULL;
@@ -101,12 +103,18 @@ static bool finish_conform(RowStep *step, GError **error)
     if (self->empty_rows)
         notes_add(self->plan.notes, "%" G_GUINT64_FORMAT " empty rows were loaded as rows of NULLs",
                   (uint64_t)self->empty_rows);
+    for (size_t i = 0; i < self->plan.shape->count; i++)
+        if (self->has_strays[i])
+            notes_add(self->plan.notes,
+                      "column \"%s\" got values that are not of its type, and keeps them as they came",
+                      self->plan.shape->columns[i].name);
     return number_spelling_check(&self->numbers, error);
 }
 
 static void free_conform(RowStep *step)
 {
     g_free(((Conform *)step)->rules);
+    g_free(((Conform *)step)->has_strays);
     g_free(step);
 }
 
@@ -116,12 +124,13 @@ RowStep *conform_step_new(const ConformPlan *plan)
     self->step = (RowStep){conform_batch, finish_conform, free_conform};
     self->plan = *plan;
     self->rules = g_new0(Fit *, plan->shape->count + 1);
+    self->has_strays = g_new0(atomic_bool, plan->shape->count + 1);
     number_spelling_init(&self->numbers, plan->options, plan->decimal_in_doubt);
     for (size_t i = 0; i < plan->shape->count; i++) {
         const Column *column = &plan->shape->columns[i];
         if (!column->generated_sql)
             self->rules[i] = column->storage == STORAGE_TYPED ? fit_for_type(&column->type)
-                                                              : fit_for_loose_column(column, plan->options);
+                                                              : fit_for_loose_type(&column->type);
     }
     return &self->step;
 }

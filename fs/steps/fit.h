@@ -10,6 +10,8 @@ typedef struct {
     const Options *options;
     NumberSpelling *numbers;
     Batch *batch;
+    const Shape *shape;
+    atomic_bool *has_strays; /* for each column: it got a value that is not of its type */
     uint64_t line;
     char problem[256]; /* room for one that has to be put together */
 } Fitting;
@@ -20,7 +22,7 @@ typedef const char *Fit(Fitting *fitting, const Column *column, Value *value);
 Fit *fit_for_type(const Type *type);
 
 /* The rule for a column that holds any value, and has at most a preference. */
-Fit *fit_for_loose_column(const Column *column, const Options *options);
+Fit *fit_for_loose_type(const Type *type);
 
 const char *fit_refuse(Fitting *fitting, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

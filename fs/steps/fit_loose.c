@@ -14,6 +14,19 @@ static inline const char *keep_as_text(Value *value)
     return NULL;
 }
 
+static void note_stray(Fitting *fitting, const Column *column)
+{
+    atomic_bool *noted = &fitting->has_strays[column - fitting->shape->columns];
+    if (!*noted)
+        *noted = true;
+}
+
+static const char *keep_as_stray_text(Fitting *fitting, const Column *column, Value *value)
+{
+    note_stray(fitting, column);
+    return keep_as_text(value);
+}
+
 /* As an export writes a real. A time's infinity has no capital. */
 static inline bool is_infinite_real(const Value *value)
 {
@@ -89,11 +102,11 @@ static const char *fit_time_as_text(Fitting *fitting, const Column *column, Valu
         return doubtful
                    ? fit_refuse(fitting, "could be a date or text; set %s, or strict=no to keep it as text",
                                 time_pattern_key(kind))
-                   : keep_as_text(value);
+                   : keep_as_stray_text(fitting, column, value);
     }
     const char *problem = fit_read_moment(fitting, kind, value, &moment);
     if (problem)
-        return is_marked(value) ? keep_as_text(value) : problem;
+        return is_marked(value) ? keep_as_stray_text(fitting, column, value) : problem;
     if (moment.too_fine && fitting->options->strict)
         return "is more precise than a microsecond; write it in ISO 8601 form, or set strict=no";
     moment.has_time |= kind != TYPE_DATE;
@@ -137,7 +150,7 @@ static const char *fit_preferring_numbers(Fitting *fitting, const Column *column
         return store_number(fitting, column, value, &decimal);
     }
     if (is_marked(value) && !close)
-        return keep_as_text(value);
+        return keep_as_stray_text(fitting, column, value);
     if (close)
         return fit_refuse(fitting, "%s; or set strict=no to keep it as text", close);
     return kind == TYPE_BOOLEAN
@@ -184,20 +197,28 @@ static const char *fit_loosely(Fitting *fitting, const Column *column, Value *va
     }
 }
 
-/* Under a pattern, digits such as 20210131 are a time and not a number. */
-static const char *fit_patterned_time(Fitting *fitting, const Column *column, Value *value)
+static bool spells_number(const Value *value)
 {
     Decimal decimal;
-    bool is_number =
-        (value->kind == VALUE_FIELD || value->kind == VALUE_TEXT || value->kind == VALUE_NUMBER) &&
-        decimal_parse(value->bytes, value->length, &decimal);
-    if (!is_number)
-        return fit_loosely(fitting, column, value);
-    value->flags = 0;
-    return fit_time_as_text(fitting, column, value);
+    return (value->kind == VALUE_FIELD || value->kind == VALUE_TEXT || value->kind == VALUE_NUMBER) &&
+           decimal_parse(value->bytes, value->length, &decimal);
 }
 
-Fit *fit_for_loose_column(const Column *column, const Options *options)
+/* Digits such as 20210131 are a time under a pattern. Otherwise they stay a number, as many tables have it.
+ */
+static const char *fit_loose_time(Fitting *fitting, const Column *column, Value *value)
 {
-    return time_pattern(options, column->type.kind) ? fit_patterned_time : fit_loosely;
+    if (time_pattern(fitting->options, column->type.kind) && spells_number(value)) {
+        value->flags = 0;
+        return fit_time_as_text(fitting, column, value);
+    }
+    const char *problem = fit_loosely(fitting, column, value);
+    if (!problem && value->kind != VALUE_TEXT)
+        note_stray(fitting, column);
+    return problem;
+}
+
+Fit *fit_for_loose_type(const Type *type)
+{
+    return type_is_temporal(type->kind) ? fit_loose_time : fit_loosely;
 }

@@ -212,7 +212,7 @@ static void parse_statement(Parser *parser)
     if (parser_accept(parser, "CREATE TABLE")) {
         parse_table(parser);
     } else if (parser_accept(parser, "CREATE UNLOGGED TABLE")) {
-        table_add_trait(parser->table, "UNLOGGED");
+        parser_omit(parser, "UNLOGGED");
         parse_table(parser);
     } else if (parser_accept(parser, "CREATE INDEX")) {
         parse_index(parser, false);
@@ -242,7 +242,7 @@ static char *comment_value(const char *line, const char *label)
 static void parse_head_comment(Parser *parser, const char *line)
 {
     /* Drivers put traits into their statements, so only these may come from a file. */
-    static const char *const TRAITS[] = {"STRICT", "WITHOUT ROWID", "AUTOINCREMENT", "UNLOGGED", NULL};
+    static const char *const TRAITS[] = {"STRICT", "WITHOUT ROWID", "AUTOINCREMENT", NULL};
     static const char *const DIALECTS[] = {"sqlite", "postgresql", NULL};
     g_autofree char *dialect = comment_value(line, DIALECT_COMMENT);
     g_autofree char *trait = comment_value(line, TRAIT_COMMENT);
@@ -252,7 +252,7 @@ static void parse_head_comment(Parser *parser, const char *line)
     else if (dialect)
         parser->table->dialect = g_steal_pointer(&dialect);
     else if (trait && !g_strv_contains(TRAITS, trait))
-        parser_fail(parser, line, "a trait is STRICT, WITHOUT ROWID, AUTOINCREMENT or UNLOGGED");
+        parser_fail(parser, line, "a trait is STRICT, WITHOUT ROWID or AUTOINCREMENT");
     else if (trait)
         table_add_trait(parser->table, trait);
     else if (omission)
