@@ -8,6 +8,7 @@ import pytest
 from support.checks import assert_same
 from support.databases import quote
 from support.formats import decompress, parse_csv, parse_jsonl
+from support.values import stored
 
 
 @pytest.fixture
@@ -49,7 +50,7 @@ def test_chinook_copies_into_postgres_and_back(mount, sh, chinook, postgres, new
     assert postgres.tables() == back.tables() == chinook.tables()
     assert postgres.value('SELECT sum("Total") FROM "Invoice"') == Decimal("2328.60")
     for table in chinook.tables():
-        assert_same(sorted_rows(back, table), sorted_rows(chinook, table))
+        assert_same(stored(back, table), stored(chinook, table))
         assert back.primary_key(table) == chinook.primary_key(table)
 
 
@@ -88,6 +89,17 @@ def test_csv_spectrum_parses_as_published(mount, db, sample_data):
     for name, expected in cases.items():
         mounted.load(f"{name}.csv", (sample_data / f"csv-spectrum/csvs/{name}.csv").read_bytes())
         assert db.rows(f"SELECT * FROM {quote(name)}") == [tuple(row.values()) for row in expected], name
+
+
+def test_csv_spectrum_makes_tables_that_read_back_as_published(mount, db, sample_data):
+    mounted = mount(db)
+
+    for path in sample_data.glob("csv-spectrum/json/*.json"):
+        expected = json.loads(path.read_text())
+        mounted.load(f"{path.stem}.csv", (sample_data / f"csv-spectrum/csvs/{path.stem}.csv").read_bytes())
+        rows = [list(expected[0]), *(list(row.values()) for row in expected)]
+        assert parse_csv(mounted.read(f"{path.stem}.csv")) == rows, path.stem
+    assert len(db.tables()) == 11
 
 
 def test_country_codes_read_back_as_they_were_written(mount, db, sample_data):
