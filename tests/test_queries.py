@@ -61,7 +61,7 @@ def test_semicolons_comments_and_with_are_accepted(mounted):
         "/* a note; */ WITH one AS (SELECT 'a;b' AS v)\nSELECT * FROM one ;\n\n",
     ]:
         mounted.load("q.sql", query)
-        assert mounted.read("q.csv") == "v\na;b\n", query
+        assert mounted.read("q.csv") == 'v\n"a;b"\n', query
 
 
 def test_removing_a_query_removes_its_result(mounted):
