@@ -16,16 +16,24 @@ engine_sources = files(
   'copy/mapping.c', 'copy/output.c', 'copy/pump.c', 'copy/reading.c', 'copy/spool.c', 'copy/table_feed.c',
   'copy/file_sink.c', 'copy/joined_feed.c', 'copy/sifting_sink.c', 'copy/sliced_feed.c',
   'copy/stored_feed.c', 'copy/write.c',
+  'transfer/check.c', 'transfer/compare.c', 'transfer/crew.c', 'transfer/cuts.c', 'transfer/definitions.c',
+  'transfer/drafts.c', 'transfer/dry_run.c', 'transfer/inputs.c', 'transfer/inputs_files.c',
+  'transfer/inputs_tables.c', 'transfer/load_shards.c', 'transfer/load_whole.c', 'transfer/location.c',
+  'transfer/order.c', 'transfer/pieces.c', 'transfer/progress.c', 'transfer/report.c', 'transfer/steps.c',
+  'transfer/to_files.c', 'transfer/to_tables.c', 'transfer/transaction.c', 'transfer/transfer.c',
+  'transfer/units.c', 'transfer/units_files.c', 'transfer/units_tables.c',
   'tree/activity.c', 'tree/definition_files.c', 'tree/export_content.c', 'tree/provider.c',
   'tree/queries.c', 'tree/rows_intake.c', 'tree/tables.c', 'tree/tree.c',
-  'jobs/jobs_folder.c')
+  'jobs/control_files.c', 'jobs/definitions.c', 'jobs/history.c', 'jobs/jobs.c', 'jobs/jobs_folder.c',
+  'jobs/needs.c', 'jobs/notices.c', 'jobs/reports.c', 'jobs/run.c', 'jobs/run_files.c', 'jobs/settle.c',
+  'jobs/spec.c', 'jobs/state_file.c', 'jobs/streams.c', 'jobs/tallies.c')
 
 zstd = dependency('libzstd')
 fuse = dependency('fuse3', version: '>= 3.12', include_type: 'system')
 
 engine = declare_dependency(
   link_whole: [drivers, static_library('engine', engine_sources, ddl_sources,
-    include_directories: [contracts, layers], dependencies: [base, zstd])],
+    include_directories: [contracts, layers], dependencies: [base, zstd, sqlite])],
   include_directories: [contracts, layers],
   dependencies: base)
 
@@ -34,4 +42,5 @@ cli_sources = files(
   'mount/ledger.c', 'mount/locks.c', 'mount/names.c', 'mount/nodes.c', 'mount/proc_files.c',
   'mount/process.c', 'mount/programs.c', 'mount/ranges.c', 'mount/request.c',
   'mount/scratch.c', 'mount/session.c', 'mount/unmount.c', 'mount/upload.c',
-  'cli/daemon.c', 'cli/main.c', 'cli/mount_command.c', 'cli/sources.c')
+  'cli/daemon.c', 'cli/main.c', 'cli/mount_command.c', 'cli/progress_bar.c', 'cli/run_command.c',
+  'cli/setup.c', 'cli/sources.c')

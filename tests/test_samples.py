@@ -8,6 +8,7 @@ import pytest
 from support.checks import assert_same
 from support.databases import quote
 from support.formats import decompress, parse_csv, parse_jsonl
+from support.jobs import by_table, run_job, try_job
 from support.values import stored
 
 
@@ -130,3 +131,50 @@ def test_published_jsonl_reads_back_as_it_was_written(mount, db, sample_data):
     mounted.load("problems.jsonl", published)
 
     assert_same(parse_jsonl(mounted.read("problems.jsonl")), parse_jsonl(published))
+
+
+def foreign_keys(db):
+    if db.engine == "postgres":
+        return db.value(
+            """SELECT count(*) FROM pg_constraint JOIN pg_class c ON c.oid = conrelid
+               WHERE contype = 'f' AND convalidated AND NOT relispartition"""
+        )
+    assert db.rows("PRAGMA foreign_key_check") == []
+    return db.value("SELECT count(*) FROM sqlite_master m, pragma_foreign_key_list(m.name) WHERE seq = 0")
+
+
+def test_a_job_takes_chinook_to_postgres_and_back(sandbox, chinook, postgres, new_sqlite):
+    back = new_sqlite("back")
+
+    there = run_job(sandbox, chinook, postgres, "from=chinook/main", "to=pg/public", "validate=checksum")
+    again = run_job(sandbox, postgres, back, "from=pg/public", "to=back/main", "validate=checksum")
+
+    assert (
+        by_table(there, "checksum") == by_table(again, "checksum")
+        and there["left_out"] == again["left_out"] == []
+    )
+    assert foreign_keys(chinook) == foreign_keys(postgres) == foreign_keys(back) == 11
+    for table in chinook.tables():
+        assert_same(sorted_rows(back, table), sorted_rows(chinook, table))
+    postgres.execute('UPDATE "Track" SET "Bytes" = "Bytes" + 1 WHERE "TrackId" = 77')
+    states = by_table(try_job(sandbox, chinook, postgres, "from=chinook", "to=pg", "compare=yes"), "state")
+    assert [table for table, state in states.items() if state != "equal"] == ["Track"]
+
+
+def test_a_job_takes_pagila_to_either_database_twice(sandbox, pagila, other_db):
+    job = (pagila, other_db, "from=pg/public", f"to={other_db.folder}")
+
+    created, replaced = (run_job(sandbox, *job, "validate=checksum") for _ in range(2))
+
+    exported = run_job(sandbox, pagila, "from=pg/public", "to=./backup", "validate=checksum")
+    sums = by_table(created, "checksum")
+    assert (
+        sums == by_table(replaced, "checksum") == by_table(run_job(sandbox, *job, "compare=yes"), "checksum")
+    )
+    assert list(sums.values()) == list(by_table(exported, "checksum").values())
+    assert by_table(created, "rows_loaded") == {table: pagila.count(table) for table in sums}
+    assert len(sums) == 15 and foreign_keys(other_db) == foreign_keys(pagila)
+    assert (
+        'view "film_list"' in created["left_out"]
+        and 'table "actor": trigger "last_updated"' in created["left_out"]
+    )

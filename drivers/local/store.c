@@ -31,7 +31,7 @@ static bool stat_path(G_GNUC_UNUSED Store *store, const char *path, StoredInfo *
     struct stat about;
     *info = (StoredInfo){STORED_NOTHING};
     if (stat(path, &about) < 0)
-        return errno == ENOENT || fail_errno(error, "cannot look at %s", path);
+        return errno == ENOENT || errno == ENOTDIR || fail_errno(error, "cannot look at %s", path);
     /* A job reads a file more than once, and renames its result into place. */
     if (!S_ISDIR(about.st_mode) && !S_ISREG(about.st_mode))
         return fail(error, ERROR_DATA, "%s is neither a file nor a folder; use a plain file", path);

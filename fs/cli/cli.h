@@ -2,13 +2,14 @@
 
 #include "tree/tree.h"
 
-typedef enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE } ExitCode;
+typedef enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_UNKNOWN } ExitCode;
 
 /* Prints the error, and gives the code back. */
 ExitCode cli_fail(ExitCode code, const GError *error);
 
 ExitCode mount_command(int count, char **arguments);
 ExitCode unmount_command(int count, char **arguments);
+ExitCode run_command(int count, char **arguments);
 void print_help(void);
 
 /* What the command line says about sources. */
@@ -19,6 +20,7 @@ typedef struct {
     GPtrArray *read_only; /* names, with "" for all */
     bool create;
     int max_connections; /* 0 for the usual number */
+    bool optional;       /* there need be no source at all */
 } SourceArguments;
 
 /* Adds the sources to the array, without connecting to them. */

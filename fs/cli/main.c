@@ -7,6 +7,7 @@
 
 static const char USAGE[] = "Usage: spoolfs mount [OPTIONS] MOUNTPOINT [[NAME=]SOURCE]...\n"
                             "       spoolfs unmount MOUNTPOINT\n"
+                            "       spoolfs run [OPTIONS] [JOBFILE] [KEY=VALUE]...\n"
                             "       spoolfs --help | --version\n";
 
 static const char HELP[] =
@@ -22,23 +23,32 @@ static const char HELP[] =
     "  --allow-drop           let `rm TABLE.ddl` drop the table\n"
     "  --create               create SQLite files that are missing\n"
     "  --set KEY=VALUE        give a key below another default\n"
-    "  --state DIR            where queries are kept (under $XDG_STATE_HOME/spoolfs)\n"
+    "  --state DIR            where queries and jobs are kept (under $XDG_STATE_HOME/spoolfs)\n"
     "  --spool DIR            where files are spooled ($TMPDIR, or /var/tmp)\n"
     "  --max-spool SIZE       the most that may be spooled at once, such as 20G\n"
     "  --max-connections N    to each source (8)\n"
-    "  --config FILE          the config file ($XDG_CONFIG_HOME/spoolfs/config)\n"
+    "  --allow-path DIR       let jobs reach only the local files in these folders\n"
+    "  --config FILE           the config file ($XDG_CONFIG_HOME/spoolfs/config)\n"
     "  --quiet                write no message to the terminals of programs\n"
     "  --verbose              with -f, copy the log to standard error\n"
     "  -o OPTION[,...]        FUSE's own options, such as allow_other, and umask=NNN\n"
     "\n"
-    "Keys, for --set, the config file, and option directories such as @limit=10/:\n";
+    "Options of run, which does one job without a mount:\n"
+    "  --source NAME=SOURCE   a source that from= and to= can name; with none, those of the config\n"
+    "  --json                 print result.json, and nothing else, on standard output\n"
+    "  --quiet                print only errors\n"
+    "  and those of mount from --read-only to --config, except --allow-drop\n"
+    "\n"
+    "Keys, for jobs, --set, the config file, and option directories such as @limit=10/:\n";
 
 void print_help(void)
 {
     g_autofree char *keys = options_describe(false);
-    printf("%s%s%s\nWhen a command fails on the mount, MOUNTPOINT/.jobs/last-error says why.\n"
-           "Exit codes: 0 done, 1 failed, 2 wrong usage.\n",
-           USAGE, HELP, keys);
+    g_autofree char *job_keys = options_describe(true);
+    printf("%s%s%s\nKeys for jobs only, as in: spoolfs run from=shop/main to=pg/public\n%s"
+           "\nWhen a command fails on the mount, MOUNTPOINT/.jobs/last-error says why.\n"
+           "Exit codes: 0 done, 1 failed, 2 wrong usage, 3 outcome unknown.\n",
+           USAGE, HELP, keys, job_keys);
 }
 
 ExitCode cli_fail(ExitCode code, const GError *error)
@@ -58,6 +68,8 @@ int main(int count, char **arguments)
         return (int)mount_command(count - 1, arguments + 1);
     if (strcmp(command, "unmount") == 0)
         return (int)unmount_command(count - 1, arguments + 1);
+    if (strcmp(command, "run") == 0)
+        return (int)run_command(count - 1, arguments + 1);
     if (strcmp(command, "--version") == 0) {
         puts("spoolfs " SPOOLFS_VERSION);
     } else if (strcmp(command, "--help") == 0 || strcmp(command, "-h") == 0) {

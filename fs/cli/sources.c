@@ -144,8 +144,9 @@ ExitCode sources_configure(const SourceArguments *given, GPtrArray *sources, GEr
     g_auto(Config) config = {0};
     if (!load_config(&config, given->config, error))
         return EXIT_FAILED;
-    g_auto(GStrv) arguments = *given->arguments ? g_strdupv(given->arguments) : configured_names(&config);
-    if (!*arguments)
+    g_auto(GStrv) arguments =
+        given->arguments && *given->arguments ? g_strdupv(given->arguments) : configured_names(&config);
+    if (!*arguments && !given->optional)
         return misuse(error, "no source to mount; name a SQLite file or a URL, or add a [source NAME] to %s",
                       config.path);
     for (char **argument = arguments; *argument; argument++) {

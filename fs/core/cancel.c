@@ -8,7 +8,7 @@ void cancel_request(Cancel *cancel, const char *reason)
     atomic_compare_exchange_strong(&cancel->reason, &none, reason);
 }
 
-static const char *find_reason(Cancel *cancel)
+const char *cancel_reason(Cancel *cancel)
 {
     for (; cancel; cancel = cancel->parent) {
         const char *probed = !cancel->reason && cancel->probe ? cancel->probe(cancel) : NULL;
@@ -22,12 +22,12 @@ static const char *find_reason(Cancel *cancel)
 
 bool cancel_requested(Cancel *cancel)
 {
-    return find_reason(cancel) != NULL;
+    return cancel_reason(cancel) != NULL;
 }
 
 bool cancel_check(Cancel *cancel, GError **error)
 {
-    const char *reason = find_reason(cancel);
+    const char *reason = cancel_reason(cancel);
     return !reason || fail(error, ERROR_CANCELLED, "cancelled: %s", reason);
 }
 

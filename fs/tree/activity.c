@@ -50,13 +50,17 @@ static void append(Activity *activity, RecordKind kind, const char *bytes, size_
     spool_append(activity->records[kind], bytes, length, NULL);
 }
 
-static void log_line(Activity *activity, const char *label, const char *line)
+char *activity_stamp(void)
 {
     char stamp[32];
     time_t now = time(NULL);
     struct tm parts;
-    if (!strftime(stamp, sizeof stamp, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts)))
-        *stamp = '\0';
+    return g_strndup(stamp, strftime(stamp, sizeof stamp, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts)));
+}
+
+static void log_line(Activity *activity, const char *label, const char *line)
+{
+    g_autofree char *stamp = activity_stamp();
     g_autofree char *stamped = g_strconcat(stamp, " ", label, line, NULL);
     append(activity, RECORD_LOG, stamped, strlen(stamped));
     if (activity->echoes)
@@ -94,13 +98,12 @@ char *activity_last_error(Activity *activity)
     return g_strdup(activity->last_error);
 }
 
-static void add_reject(RejectSink *sink, const Reject *reject)
+char *activity_reject_line(const char *subject, const Reject *reject)
 {
-    const ActivityRejects *self = (ActivityRejects *)sink;
     g_autofree char *line = g_strdup_printf(",\"line\":%" G_GUINT64_FORMAT ",\"values\":[", reject->line);
     g_auto(Buffer) out = {0};
     buffer_append_text(&out, "{\"file\":");
-    json_append_text(&out, self->subject);
+    json_append_text(&out, subject);
     buffer_append_text(&out, line);
     for (size_t i = 0; i < reject->count; i++) {
         buffer_append_text(&out, i ? "," : "");
@@ -112,7 +115,14 @@ static void add_reject(RejectSink *sink, const Reject *reject)
     buffer_append_text(&out, "],\"reason\":");
     json_append_text(&out, reject->reason);
     buffer_append_text(&out, "}\n");
-    append(self->activity, RECORD_REJECTS, out.data, out.length);
+    return g_strndup(out.data, out.length);
+}
+
+static void add_reject(RejectSink *sink, const Reject *reject)
+{
+    const ActivityRejects *self = (ActivityRejects *)sink;
+    g_autofree char *line = activity_reject_line(self->subject, reject);
+    append(self->activity, RECORD_REJECTS, line, strlen(line));
 }
 
 ActivityRejects activity_rejects(Activity *activity, const char *subject)

@@ -30,6 +30,10 @@ char *activity_last_error(Activity *activity);
  * terminal. */
 char *activity_line(const char *subject, const char *text);
 
+/* The time, as the lines of a log begin. */
+char *activity_stamp(void);
+char *activity_reject_line(const char *subject, const Reject *reject);
+
 typedef struct {
     RejectSink sink;
     Activity *activity;

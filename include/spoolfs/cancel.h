@@ -20,6 +20,7 @@ void cancel_request(Cancel *cancel, const char *reason);
 
 /* A NULL Cancel is never cancelled. */
 bool cancel_requested(Cancel *cancel);
+const char *cancel_reason(Cancel *cancel);
 
 /* False, with ERROR_CANCELLED, if the work should stop. */
 bool cancel_check(Cancel *cancel, GError **error);

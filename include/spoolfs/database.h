@@ -12,6 +12,9 @@
 
 typedef struct DatabaseDriver DatabaseDriver;
 
+/* A note about a part of a definition that was not made reads: table "t": left out WHAT. */
+#define NOTE_LEFT_OUT ": left out "
+
 typedef struct {
     const DatabaseDriver *driver;
     Cancel *cancel;            /* of the work that has borrowed the connection */

@@ -1,0 +1,79 @@
+#include "jobs/spec.h"
+
+#include "format/text_input.h"
+
+bool job_name_check(const char *name, GError **error)
+{
+    static const char *const TAKEN[] = {"start", "cancel", "log", "last-error", NULL};
+    if (g_strv_contains(TAKEN, name))
+        return fail(error, ERROR_DATA, "\"%s\" is a file of .jobs; give the job another name", name);
+    size_t length = strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-");
+    if (length && length <= 200 && !name[length])
+        return true;
+    /* What follows an = may hold a password. */
+    return fail(error, ERROR_DATA,
+                "\"%.*s\" cannot name a job; start with a name of letters, digits, _ and -",
+                (int)MIN(strcspn(name, "=:") + 1, 60), name);
+}
+
+/* Takes the value that starts at *at, which runs over more lines while a quote is open. */
+static char *take_value(const char **at, GError **error)
+{
+    const char *start = *at + strspn(*at, " \t");
+    for (*at = start;; ++*at) {
+        *at += strcspn(*at, "\n");
+        g_autofree char *text = g_strchomp(g_strndup(start, (size_t)(*at - start)));
+        g_auto(GStrv) words = NULL;
+        if (*text != '\'' && *text != '"')
+            return g_steal_pointer(&text);
+        if (g_shell_parse_argv(text, NULL, &words, NULL))
+            return words[1] || text[strlen(text) - 1] != *text ? g_steal_pointer(&text) : g_strdup(*words);
+        if (!**at)
+            return fail_null(error, SPEC_UNFINISHED, "a quote is not closed");
+    }
+}
+
+static bool parse_line(const char **at, Options *options, GError **error)
+{
+    size_t length = strcspn(*at, "=\n");
+    if ((*at)[length] != '=')
+        return fail(error, ERROR_DATA, "write KEY = VALUE, or start a comment with #");
+    g_autofree char *key = g_strchomp(g_strndup(*at, length));
+    *at += length + 1;
+    g_autofree char *value = take_value(at, error);
+    return value && options_set(options, key, value, SCOPE_JOB, error);
+}
+
+bool spec_parse(const char *text, Options *options, GError **error)
+{
+    const char *at = text + (g_str_has_prefix(text, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
+    while (*(at += strspn(at, " \t\r\n"))) {
+        const char *start = at;
+        if (*at == '#') {
+            at += strcspn(at, "\n");
+        } else if (!parse_line(&at, options, error)) {
+            size_t line = 1;
+            for (; text < start; text++)
+                line += *text == '\n';
+            g_prefix_error(error, "line %zu: ", line);
+            return false;
+        }
+    }
+    return true;
+}
+
+char *spec_print(const Options *options)
+{
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < options->given->len; i++) {
+        const char *pair = options->given->pdata[i];
+        g_autofree char *key = g_strndup(pair, strcspn(pair, "="));
+        const char *value = pair + strlen(key) + 1;
+        if (value != options_given(options, key))
+            continue;
+        bool plain = g_regex_match_simple("^[^\\s'\"]([^\\r\\n]*\\S)?\\z", value, 0, 0);
+        g_autofree char *spelled = plain ? g_strdup(value) : g_shell_quote(value);
+        g_string_append_printf(text, "%s = %s\n", key, spelled);
+    }
+    return g_string_free(text, false);
+}

@@ -1,0 +1,18 @@
+/* A job's keys as text: the lines of a .job file, and the words of a line written to .jobs/start. */
+#pragma once
+
+#include "spoolfs/options.h"
+
+enum { SPEC_MAX_BYTES = 1 << 20 };
+
+/* The error for a text that ends inside a quote, and that more text could mend. */
+enum { SPEC_UNFINISHED = EBADMSG };
+
+bool job_name_check(const char *name, GError **error);
+
+/* Sets the keys of "key = value" lines. A value that is one quoted word loses its quotes; any other is taken
+ * as it stands. */
+bool spec_parse(const char *text, Options *options, GError **error);
+
+/* Lines that spec_parse reads back as the same keys. */
+char *spec_print(const Options *options);

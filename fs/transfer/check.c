@@ -1,0 +1,75 @@
+/* Refuses keys that contradict each other, or that would have no effect. */
+#include "transfer/plan.h"
+
+static bool refuse_any(const Options *options, const char *keys, const char *reason, GError **error)
+{
+
+    g_auto(GStrv) words = g_strsplit(keys, " ", -1);
+    for (char **key = words; *key; key++) {
+        const char *value = options_given(options, *key);
+        if (value && strcmp(value, "no") != 0 && strcmp(value, "replace") != 0)
+            return fail(error, ERROR_DATA, "%s= %s; leave it out", *key, reason);
+    }
+    return true;
+}
+
+static bool check_kept_folder(const Surroundings *around, const char *text, GError **error)
+{
+    g_auto(Location) folder = {0};
+    return !text || (location_parse(around, "keep_spool", text, &folder, error) &&
+                     (folder.files || fail(error, ERROR_DATA, "keep_spool must be a local folder")));
+}
+
+static bool check_target(const Options *options, const Location *to, GError **error)
+{
+    if (to->files && to->files[1])
+        return fail(error, ERROR_DATA, "to: name one file or folder");
+    if (to->files)
+        return refuse_any(options, "mode key max_delete resume keep_spool before after",
+                          "is for jobs that load tables", error);
+    if (options_partial_key(to->path->options))
+        return fail(error, ERROR_DATA, "to: %s= selects what is read; make it a key of the job",
+                    options_partial_key(to->path->options));
+    return refuse_any(options, "split split_rows split_bytes spreadsheet", "is for jobs that write files",
+                      error) &&
+           (options->compare || (options->dry_run && options->limit == NO_COUNT) ||
+            source_check_writable(to->source, error));
+}
+
+bool transfer_check(const Surroundings *around, const Options *options, bool complete, GError **error)
+{
+    g_auto(Location) from = {0};
+    g_auto(Location) to = {0};
+    if (complete && !(options->from && options->to))
+        return fail(error, ERROR_DATA, "a job needs from= and to=, as in from=shop/main to=pg/public");
+    if (complete && options->resume && options->commit == COMMIT_JOB)
+        return fail(error, ERROR_DATA,
+                    "under commit=job nothing is left to resume; add commit=table or commit=shard");
+    return (!options->from || location_parse(around, "from", options->from, &from, error)) &&
+           (!options->to ||
+            (location_parse(around, "to", options->to, &to, error) && check_target(options, &to, error))) &&
+           (!options->source || source_named(around, options->source, error)) &&
+           check_kept_folder(around, options->keep_spool, error);
+}
+
+bool transfer_check_inputs(const Transfer *transfer, GError **error)
+{
+    const Options *options = transfer->options;
+    if (!transfer->inputs->len)
+        return fail(error, ENOENT, "from: %s names no table, query or file%s", options->from,
+                    options->include || options->exclude ? " that include= and exclude= let through" : "");
+    if (options->validate == VALIDATE_CHECKSUM && options->mode == MODE_UPSERT && !options->compare)
+        return fail(error, ERROR_DATA,
+                    "validate=checksum cannot tell upserted rows from the others; use validate=count");
+    for (guint i = 0; i < transfer->inputs->len; i++) {
+        const Input *input = transfer->inputs->pdata[i];
+        if (!input->path)
+            continue;
+        if (!transfer->target && (options->compare || options->validate == VALIDATE_CHECKSUM))
+            return fail(error, ERROR_DATA,
+                        "checksums need a table on one side, to give the values their types");
+        return refuse_any(options, "columns where order", "selects from tables and queries, not from files",
+                          error);
+    }
+    return true;
+}

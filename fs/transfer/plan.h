@@ -1,0 +1,328 @@
+/* What the files of a transfer share. Inputs are gathered into units, one for each table or file that is
+ * written, and a unit is read in pieces. */
+#pragma once
+
+#include "catalog/path.h"
+#include "copy/write.h"
+#include "transfer/transfer.h"
+
+/* A table, a query or a file to read. */
+typedef struct {
+    char *label;
+    TableName name;    /* what it would be called in a database; the schema is optional */
+    bool keeps_schema; /* a target source is to have a schema of that name */
+    bool is_part;      /* of a file that was split */
+    Options *options;  /* to read it with */
+    Relation relation; /* has no source, for a file */
+    char *path;        /* of a file... */
+    FileType type;
+    StoredInfo info;
+    char *ddl_path; /* ...and of the definition beside it, if there is one */
+    uint64_t estimated_bytes, estimated_rows;
+} Input;
+
+typedef struct Unit Unit;
+
+typedef struct {
+    Unit *unit;
+    const Input *input;
+    size_t number;
+    bool is_cut;       /* otherwise it is all of its input */
+    Shard shard;       /* of a file, a range of lines */
+    char *column;      /* the shard's */
+    Feed *feed;        /* while it is open, or for good once it has been drained */
+    GPtrArray *drafts; /* the names of its files */
+} Piece;
+
+struct Unit {
+    char *label;
+    char *origin;      /* the labels of its inputs */
+    GPtrArray *inputs; /* borrowed */
+    Relation target;   /* either this... */
+    char *path;        /* ...or this */
+    FileType type;
+    bool exists;
+    bool unfinished; /* an interrupted run made the table, and not yet its indexes */
+    bool skipped;
+    Table *existing;    /* the definition of its table */
+    Table *definition;  /* to make the table from, or to write beside the file */
+    GPtrArray *parents; /* of Unit: those that its foreign keys refer to */
+    size_t group;       /* the first unit of those that must commit together */
+    size_t level;       /* a group refers only to groups of lower levels */
+    bool in_cycle;
+    GPtrArray *pieces;
+    bool pieces_resume; /* each would hold the same rows in a later run */
+    GPtrArray *piece_labels;
+    Feed *joined;
+    _Atomic uint64_t rejected_in_shards;
+    size_t pieces_written; /* as files */
+    char *definition_draft;
+    Tally tally; /* of what has been committed */
+    char *detail;
+};
+
+typedef struct Transfer Transfer;
+
+enum { MAX_WORKERS = 32 };
+
+/* A thread's own connections. */
+typedef struct {
+    Transfer *transfer;
+    Lease reader; /* in the snapshot */
+    Lease writer;
+    Notes *notes;
+} Worker;
+
+typedef struct {
+    char *detail;
+    uint64_t rows, rejected;
+} Mark;
+
+/* A step that adds to the observer's rows. */
+typedef struct {
+    RowStep step;
+    Observer *observer;
+} Counter;
+
+struct Transfer {
+    const Surroundings *around;
+    const Options *keys; /* the job's own */
+    Options *options;    /* to write with: the keys, on top of the target's defaults */
+    Observer *observer;
+    Cancel cancel; /* also fires at the first failure of any worker */
+    Counter counter;
+
+    Store *origin_store, *target_store; /* where there are files */
+    Source *origin, *target;            /* where there are tables */
+    GPtrArray *inputs;
+    bool is_set;            /* `from` is a schema, a folder, a glob or a list */
+    GPtrArray *schemas;     /* of the origin, whose other objects are left out */
+    GPtrArray *new_schemas; /* of the target */
+    GPtrArray *units;
+    GHashTable *present;  /* see target_table_name */
+    bool has_definitions; /* each table gets a .ddl beside its file */
+    const char *kept_folder;
+
+    Worker workers[MAX_WORKERS];
+    size_t worker_count;
+
+    TableName progress; /* see progress.c */
+    bool has_progress;  /* an earlier run left the table */
+    bool keeps_progress;
+    GHashTable *marks; /* from key to Mark, as an earlier run left them */
+    pthread_mutex_t committing;
+};
+
+static inline Unit *unit_at(const Transfer *transfer, size_t position)
+{
+    return transfer->units->pdata[position];
+}
+
+static inline Input *unit_input(const Unit *unit)
+{
+    return unit->inputs->pdata[0];
+}
+
+static inline bool is_split(const Options *options)
+{
+    return options->split == SPLIT_SHARD || options->split_rows != NO_COUNT ||
+           options->split_bytes != NO_COUNT;
+}
+
+/* How the stem of a part of a split file ends. */
+#define PART_PATTERN "-[0-9]{5,}\\z"
+
+/* check.c */
+bool transfer_check_inputs(const Transfer *transfer, GError **error);
+
+/* transfer.c: records the units, begins the snapshot, and estimates the rows. */
+bool transfer_begin(Transfer *transfer, GError **error);
+
+/* report.c */
+void transfer_log(const Transfer *transfer, const char *subject, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void transfer_leave_out(const Transfer *transfer, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Passes on what the drivers and steps have noted. */
+void worker_report(Worker *worker, const char *subject);
+/* Sets the state of a unit that will commit nothing. Takes the detail, which is optional. */
+void unit_settle(const Transfer *transfer, Unit *unit, const char *state, char *detail);
+Counter counter_for(Observer *observer);
+
+typedef struct {
+    RejectSink sink;
+    Observer *observer;
+    const char *subject;
+} UnitRejects;
+
+UnitRejects unit_rejects(const Transfer *transfer, const Unit *unit);
+
+/* location.c */
+typedef struct {
+    Path *path; /* either a path below the mount point... */
+    Source *source;
+    char **files; /* ...or absolute paths in a store */
+    bool names_folder;
+} Location;
+
+bool location_parse(const Surroundings *around, const char *key, const char *text, Location *location,
+                    GError **error);
+void location_clear(Location *location);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Location, location_clear)
+/* Refuses a file that is outside the allowed folders, or inside the mount. */
+bool location_admit(const Surroundings *around, const char *path, GError **error);
+Store *location_open_store(const char *path, Cancel *cancel, GError **error);
+Source *source_named(const Surroundings *around, const char *name, GError **error);
+char *relation_label(const Relation *relation);
+
+/* inputs.c, inputs_tables.c and inputs_files.c */
+Input *input_add(Transfer *transfer, const char *label, const Source *source, const Path *path);
+void input_free(Input *input);
+/* "orders" or "schema.orders", percent-encoded. */
+void input_name_by_file(Input *input, const char *stem);
+bool name_is_wanted(const Transfer *transfer, const char *name, const char *other_name);
+bool is_glob(const char *text);
+bool inputs_find_tables(Transfer *transfer, const Location *from, GError **error);
+bool inputs_find_files(Transfer *transfer, const Location *from, GError **error);
+char *store_read_text(Store *store, const char *path, GError **error);
+/* Fills the estimates, in the snapshot. */
+bool input_estimate(Worker *worker, Input *input, GError **error);
+
+/* units.c, units_tables.c and units_files.c */
+/* The unit with this label, made if need be. Only parts may share one, unless `merging`. */
+Unit *unit_gather(Transfer *transfer, GHashTable *by_label, const char *label, Input *input, bool merging,
+                  GError **error);
+void unit_free(Unit *unit);
+bool units_aim_at_tables(Transfer *transfer, const Location *to, GError **error);
+bool units_aim_at_files(Transfer *transfer, const Location *to, GError **error);
+const char *unit_mode(const Transfer *transfer, const Unit *unit);
+/* The name under which the target has a table, in a schema that the job writes to; or NULL. */
+const char *target_table_name(const Transfer *transfer, const char *schema, const char *name);
+/* The schema is optional. */
+char *file_path_for(const char *folder, const char *schema, const char *name, const char *format);
+
+/* pieces.c */
+Piece *unit_add_piece(Unit *unit, const Input *input, const Shard *shard);
+
+void piece_free(Piece *piece);
+/* These stay open until they are released, and belong to the piece or the unit. */
+Feed *piece_feed(Worker *worker, Piece *piece, GError **error);
+Feed *unit_feed(Worker *worker, Unit *unit, GError **error);
+void piece_release(Piece *piece);
+void unit_release(Unit *unit);
+bool piece_is_drained(const Piece *piece);
+
+/* cuts.c */
+/* A driver may give an integer as its digits. */
+bool value_to_integer(const Value *value, int64_t *integer);
+/* Cuts a unit of one table by the driver's shards. */
+bool unit_cut_by_driver(Worker *worker, Unit *unit, size_t wanted, GError **error);
+/* Cuts a unit for commit=shard: as an earlier run did, if this one resumes it. */
+bool unit_cut_for_commits(Worker *worker, Unit *unit, GError **error);
+/* What unit_cut_for_commits needs to cut it the same way again; NULL if it cannot. */
+char *unit_spell_cuts(const Unit *unit);
+
+/* crew.c */
+size_t crew_wanted(const Transfer *transfer);
+/* Makes the workers, and gives each a reader in one snapshot of the origin, if that is a source. */
+bool crew_begin(Transfer *transfer, size_t wanted, GError **error);
+/* Reads every piece of a table into a spool, and ends the snapshot. */
+bool crew_drain(Transfer *transfer, GError **error);
+/* Gives a writer to at most `wanted` workers, and lets the others go. Drains first if it must. */
+bool crew_add_writers(Transfer *transfer, size_t wanted, GError **error);
+/* Likewise, but each is in one snapshot of the target. */
+bool crew_add_target_readers(Transfer *transfer, GError **error);
+void crew_end(Transfer *transfer);
+typedef bool (*Task)(Worker *worker, void *item, GError **error);
+/* Shares the items out among the workers, and stops them all at the first failure. */
+bool crew_run(Transfer *transfer, void **items, size_t count, Task task, GError **error);
+
+/* definitions.c */
+/* Reads the definitions of the tables that exist, and what an earlier run left. It keeps no connection. */
+bool survey_target(Transfer *transfer, GError **error);
+/* Fills unit->definition for the target, or marks the unit as skipped if there is nothing to make one of. */
+bool unit_define(Worker *worker, Unit *unit, GError **error);
+bool list_left_out(Transfer *transfer, GError **error);
+void unit_list_omissions(const Transfer *transfer, const Unit *unit);
+
+/* order.c: fills each unit's parents, group and level, and gives the units that are not skipped in order. */
+GPtrArray *units_order(Transfer *transfer, bool join_replaced);
+
+/* progress.c */
+#define MARK_INPUTS "inputs"   /* the files that a unit was read from */
+#define MARK_CREATED "created" /* its table was made without its indexes */
+#define MARK_BEGUN "begun"     /* how it was cut */
+#define MARK_SHARD "shard"
+#define MARK_DONE "done"
+bool progress_read(Transfer *transfer, Connection *db, GError **error);
+const Mark *progress_find(const Transfer *transfer, const char *kind, size_t number, const Unit *unit);
+bool progress_open(Transfer *transfer, Connection *db, GError **error);
+bool progress_mark(Transfer *transfer, Connection *db, const char *kind, size_t number, const Unit *unit,
+                   const Mark *mark, GError **error);
+bool progress_mark_inputs(Transfer *transfer, Connection *db, const Unit *unit, GError **error);
+bool progress_close(Transfer *transfer, Connection *db, GError **error);
+
+/* A transaction on the target. */
+typedef struct Step Step;
+typedef bool (*StepWork)(Worker *worker, Step *step, GError **error);
+struct Step {
+    StepWork work;
+    GPtrArray *units; /* borrowed */
+    Piece *piece;     /* of a shard */
+    size_t wave;      /* steps of one wave may run side by side */
+    bool runs_alone, is_first, is_last;
+    Tally *added;   /* for each unit, what this step does */
+    bool completes; /* its units are whole once it commits */
+    /* What it is working on, for the message if that fails. */
+    Unit *current;
+    Table *table;
+    TableWrite write;
+    WriteResult written;
+};
+
+/* to_tables.c, steps.c, transaction.c, load_whole.c and load_shards.c */
+bool transfer_to_tables(Transfer *transfer, GError **error);
+GPtrArray *steps_plan(Transfer *transfer, const GPtrArray *ordered);
+bool step_run(Worker *worker, void *item, GError **error);
+bool load_whole(Worker *worker, Step *step, GError **error);
+bool shards_set_up(Worker *worker, Step *step, GError **error);
+bool shards_load_one(Worker *worker, Step *step, GError **error);
+bool shards_finish(Worker *worker, Step *step, GError **error);
+/* Locks the unit's table, or makes it. */
+bool unit_prepare_table(Worker *worker, Unit *unit, GError **error);
+/* Writes a feed into the unit's table. A shard only ever adds rows. */
+bool step_write(Worker *worker, Step *step, Unit *unit, Feed *feed, Tally *added, GError **error);
+
+static inline bool unit_is_new(const Unit *unit)
+{
+    return !unit->exists || unit->unfinished;
+}
+
+/* drafts.c */
+typedef struct {
+    const Unit *unit;
+    const char *path;
+    FileType type;
+    GPtrArray *drafts; /* gets their names */
+    bool is_result;    /* of the job, and so counted and validated */
+} DraftJob;
+
+bool write_drafts(Worker *worker, const DraftJob *job, Feed *feed, Tally *added, GError **error);
+
+/* to_files.c */
+char *part_path(const char *path, size_t number);
+bool transfer_to_files(Transfer *transfer, GError **error);
+/* For keep_spool: writes every unit's rows as a file in the folder. */
+bool keep_files(Transfer *transfer, GError **error);
+
+/* compare.c */
+typedef struct {
+    Checksum origin, target;
+} Sums;
+
+bool transfer_compare(Transfer *transfer, GError **error);
+bool sum_unit_and_table(Worker *worker, Unit *unit, const Table *table, Sums *sums, GError **error);
+/* Sums files, an array of paths in the target's store, as rows of this shape. */
+bool sum_files(Worker *worker, const Unit *unit, const GPtrArray *paths, FileType type, const Shape *shape,
+               Checksum *sum, GError **error);
+
+/* dry_run.c */
+void print_plan(const Transfer *transfer, const GPtrArray *units);

@@ -1,0 +1,102 @@
+#include "catalog/place.h"
+#include "transfer/plan.h"
+
+static void close_store(Store *store)
+{
+    if (store)
+        store->driver->close(store);
+}
+
+static void transfer_clear(Transfer *transfer)
+{
+    g_ptr_array_unref(transfer->units);
+    crew_end(transfer);
+    g_ptr_array_unref(transfer->inputs);
+    g_ptr_array_unref(transfer->schemas);
+    g_ptr_array_unref(transfer->new_schemas);
+    g_hash_table_unref(transfer->present);
+    g_clear_pointer(&transfer->marks, g_hash_table_unref);
+    table_name_clear(&transfer->progress);
+    close_store(transfer->origin_store);
+    close_store(transfer->target_store);
+    options_free(transfer->options);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Transfer, transfer_clear)
+
+static bool estimate(Worker *worker, void *item, GError **error)
+{
+    const Unit *unit = item;
+    for (guint i = 0; !unit->skipped && i < unit->inputs->len; i++)
+        if (!input_estimate(worker, unit->inputs->pdata[i], error)) {
+            g_prefix_error(error, "%s: ", ((Input *)unit->inputs->pdata[i])->label);
+            return false;
+        }
+    return true;
+}
+
+static void record_units(Transfer *transfer)
+{
+    g_autofree Tally *tallies = g_new(Tally, transfer->units->len);
+    for (guint i = 0; i < transfer->units->len; i++) {
+        Unit *unit = unit_at(transfer, i);
+        unit->tally.mode = unit_mode(transfer, unit);
+        tallies[i] = unit->tally;
+    }
+    transfer->observer->record(transfer->observer, tallies, transfer->units->len);
+    for (guint i = 0; i < transfer->units->len; i++)
+        if (unit_at(transfer, i)->skipped)
+            unit_settle(transfer, unit_at(transfer, i), "skipped", g_strdup("an earlier run committed it"));
+}
+
+bool transfer_begin(Transfer *transfer, GError **error)
+{
+    const Options *options = transfer->options;
+    bool in_shards = transfer->target ? options->commit == COMMIT_SHARD : options->split == SPLIT_SHARD;
+    record_units(transfer);
+    return crew_begin(transfer, MIN(crew_wanted(transfer), in_shards ? MAX_WORKERS : transfer->inputs->len),
+                      error) &&
+           (options->compare || list_left_out(transfer, error)) &&
+           crew_run(transfer, transfer->units->pdata, transfer->units->len, estimate, error);
+}
+
+static int compare_labels(const void *a, const void *b)
+{
+    return strverscmp((*(Input *const *)a)->label, (*(Input *const *)b)->label);
+}
+
+bool transfer_run(const Surroundings *around, const Options *keys, Observer *observer, Cancel *cancel,
+                  GError **error)
+{
+    g_auto(Location) from = {0};
+    g_auto(Location) to = {0};
+    if (!transfer_check(around, keys, true, error) ||
+        !location_parse(around, "from", keys->from, &from, error) ||
+        !location_parse(around, "to", keys->to, &to, error))
+        return false;
+    g_auto(Transfer) transfer = {around,
+                                 keys,
+                                 to.source ? options_copy(to.source->options) : options_new(),
+                                 observer,
+                                 {.parent = cancel},
+                                 counter_for(observer),
+                                 .target = to.source,
+                                 .inputs = g_ptr_array_new_with_free_func((GDestroyNotify)input_free),
+                                 .schemas = g_ptr_array_new_with_free_func(g_free),
+                                 .new_schemas = g_ptr_array_new_with_free_func(g_free),
+                                 .units = g_ptr_array_new_with_free_func((GDestroyNotify)unit_free),
+                                 .present = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                                 .committing = PTHREAD_MUTEX_INITIALIZER};
+    options_overlay(transfer.options, keys);
+    if (to.path)
+        options_overlay(transfer.options, to.path->options);
+    if (!(from.path ? inputs_find_tables : inputs_find_files)(&transfer, &from, error) ||
+        !transfer_check_inputs(&transfer, error))
+        return false;
+    if (from.path)
+        g_ptr_array_sort(transfer.inputs, compare_labels);
+    if (!(to.path ? units_aim_at_tables : units_aim_at_files)(&transfer, &to, error))
+        return false;
+    if (keys->compare)
+        return transfer_compare(&transfer, error);
+    return to.path ? transfer_to_tables(&transfer, error) : transfer_to_files(&transfer, error);
+}
