@@ -107,7 +107,7 @@ Token sql_token(const char *text, SqlSyntax syntax)
         at = next;
     }
     if (!*at)
-        return token_until(TOKEN_END, at, at);
+        return (Token){TOKEN_END, at, 0};
     if (*at == '\'')
         return token_until(TOKEN_STRING, at, skip_quoted(at, '\'', false));
     if (rich && (*at | 0x20) == 'e' && at[1] == '\'')

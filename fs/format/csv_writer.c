@@ -89,11 +89,9 @@ static inline char *put_field(const CsvWriter *self, char *to, const Value *valu
     char *end;
     if (value->kind == VALUE_NULL)
         return put_bytes(to, self->null, self->null_length);
-    if (value->kind == VALUE_NUMBER)
-        end = put_bytes(to, value->bytes, value->length);
-    else if (!value_has_bytes(value) || value->kind == VALUE_BLOB)
+    if (!value_has_bytes(value) || value->kind == VALUE_BLOB)
         end = value_put_text(to, value);
-    else if (needs_quotes(self, value, column))
+    else if (value->kind != VALUE_NUMBER && needs_quotes(self, value, column))
         return put_quoted(to, value->bytes, value->length);
     else
         end = put_bytes(to, value->bytes, value->length);

@@ -19,9 +19,10 @@ static bool could_be_grouped(const Decimal *decimal)
            decimal->whole[0] != '0' && !decimal->has_exponent;
 }
 
-/* Copies without the marks between groups, and with a point. NULL if a mark is out of place. */
-static char *put_plain(const NumberSpelling *spelling, char *to, const Value *text)
+/* Copies without the marks between groups, and with a point. The length is 0 if a mark is out of place. */
+static size_t put_plain(const NumberSpelling *spelling, char *room, const Value *text)
 {
+    char *to = room;
     size_t mark = spelling->thousands ? strlen(spelling->thousands) : 0;
     const char *end = text->bytes + text->length;
     size_t digits = 0;
@@ -36,7 +37,7 @@ static char *put_plain(const NumberSpelling *spelling, char *to, const Value *te
         } else if (mark && (size_t)(end - at) > mark && memcmp(at, spelling->thousands, mark) == 0) {
             /* India groups by twos, above the last three. */
             if (digits < 1U + grouped || digits > 3)
-                return NULL;
+                return 0;
             at += mark;
             digits = 0;
             grouped = true;
@@ -45,12 +46,12 @@ static char *put_plain(const NumberSpelling *spelling, char *to, const Value *te
         }
     }
     if ((grouped && digits != 3) || (at < end && *at == '.' && spelling->decimal == ','))
-        return NULL;
+        return 0;
     if (at < end && *at == ',' && spelling->decimal != '.') {
         *to++ = '.';
         at++;
     }
-    return put_bytes(to, at, (size_t)(end - at));
+    return (size_t)(put_bytes(to, at, (size_t)(end - at)) - room);
 }
 
 /* Whether some country's marks would make a number of it. `room` is as long as the text. */
@@ -61,9 +62,8 @@ static bool resembles_number(const Value *text, char *room)
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(MARKS); i++) {
         NumberSpelling other = {.decimal = (char)(i == 0 ? '.' : i == 1 ? ',' : 0), .thousands = MARKS[i]};
-        const char *end = put_plain(&other, room, text);
         Decimal decimal;
-        if (end && decimal_parse(room, (size_t)(end - room), &decimal))
+        if (decimal_parse(room, put_plain(&other, room, text), &decimal))
             return true;
     }
     return false;
@@ -84,9 +84,9 @@ bool number_read(NumberSpelling *spelling, Batch *batch, uint64_t line, Value *t
     if (!trimmed.length || *trimmed.bytes > '9')
         return false;
     char *plain = batch_allocate(batch, trimmed.length);
-    const char *end = put_plain(spelling, plain, &trimmed);
+    size_t length = put_plain(spelling, plain, &trimmed);
     Decimal decimal;
-    if (!end || !decimal_parse(plain, (size_t)(end - plain), &decimal)) {
+    if (!decimal_parse(plain, length, &decimal)) {
         if (resembles_number(&trimmed, plain))
             *problem = "is not a plain number; say how it is written, with thousands= or decimal=";
         return false;
@@ -103,7 +103,7 @@ bool number_read(NumberSpelling *spelling, Batch *batch, uint64_t line, Value *t
         else if (!*shown)
             *shown = true;
     }
-    *text = value_slice(VALUE_FIELD, plain, (size_t)(end - plain));
+    *text = value_slice(VALUE_FIELD, plain, length);
     return true;
 }
 
