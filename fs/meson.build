@@ -25,7 +25,8 @@ engine_sources = files(
   'tree/activity.c', 'tree/definition_files.c', 'tree/export_content.c', 'tree/provider.c',
   'tree/queries.c', 'tree/rows_intake.c', 'tree/tables.c', 'tree/tree.c',
   'jobs/control_files.c', 'jobs/definitions.c', 'jobs/history.c', 'jobs/jobs.c', 'jobs/jobs_folder.c',
-  'jobs/needs.c', 'jobs/notices.c', 'jobs/reports.c', 'jobs/run.c', 'jobs/run_files.c', 'jobs/settle.c',
+  'jobs/needs.c', 'jobs/notices.c', 'jobs/reports.c', 'jobs/run.c', 'jobs/run_files.c', 'jobs/schedule.c',
+  'jobs/settle.c',
   'jobs/spec.c', 'jobs/state_file.c', 'jobs/streams.c', 'jobs/tallies.c')
 
 zstd = dependency('libzstd')

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -141,3 +142,21 @@ def test_a_state_file_of_version_1_opens_whole(sandbox, mount, both):
     )
     assert jobs.finish("move")["state"] == "failed" and "process died" in jobs.read("move/log")
     assert jobs.run("move")["id"] == 3 and jobs.state("move") == "done"
+
+
+@pytest.mark.release_only
+def test_an_idle_mount_never_wakes(mount, both):
+    mounted = mount(*both)
+    JobsFolder(mounted).tell("daily.job", "from = shop/main/t\nto = pg/public\nevery = 24h\n")
+    JobsFolder(mounted).run("daily")
+
+    def stays_asleep():
+        def switches():
+            tasks = Path(f"/proc/{mounted.pid}/task").glob("*/status")
+            return [line for task in tasks for line in task.read_text().splitlines() if "ctxt" in line]
+
+        before = switches()
+        time.sleep(1.1)
+        return switches() == before
+
+    wait_until(stays_asleep, "no thread runs for a second")

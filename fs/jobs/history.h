@@ -20,6 +20,8 @@ bool definition_forget(History *history, const char *name, GError **error);
 /* These give NULL-terminated arrays. */
 char **definitions_list(History *history);
 char **definitions_due(History *history);
+/* When the next job with an interval is due, whether or not it is running; or 0. */
+int64_t definitions_next_due(History *history);
 
 /* history.c */
 typedef enum { RUN_QUEUED, RUN_RUNNING, RUN_DONE, RUN_FAILED, RUN_CANCELLED, RUN_UNKNOWN } RunState;
@@ -48,7 +50,8 @@ typedef struct {
 } Claim;
 
 /* Adds a queued run. If it is `exclusive`, fails with EBUSY while the job has one that has not ended. */
-bool run_add(History *history, const char *job, const char *spec, bool exclusive, Claim *claim, GError **error);
+bool run_add(History *history, const char *job, const char *spec, bool exclusive, Claim *claim,
+             GError **error);
 /* Takes a run that nobody holds. */
 bool run_claim(History *history, int64_t id, Claim *claim);
 void claim_release(Claim *claim);

@@ -4,7 +4,7 @@
 
 #include "jobs/spec.h"
 
-enum { CANCEL_WAIT_MS = 2000, SCHEDULE_MS = 200 };
+enum { CANCEL_WAIT_MS = 2000 };
 
 Jobs *jobs_open(const Surroundings *around, Activity *activity, GError **error)
 {
@@ -12,7 +12,8 @@ Jobs *jobs_open(const Surroundings *around, Activity *activity, GError **error)
     if (!history)
         return NULL;
     Jobs *jobs = g_new(Jobs, 1);
-    *jobs = (Jobs){*around, history, activity, .lock = PTHREAD_MUTEX_INITIALIZER, .idle = PTHREAD_COND_INITIALIZER};
+    *jobs = (Jobs){*around, history, activity, .lock = PTHREAD_MUTEX_INITIALIZER,
+                   .changed = PTHREAD_COND_INITIALIZER};
     settle_abandoned_runs(jobs);
     return jobs;
 }
@@ -24,8 +25,9 @@ void jobs_close(Jobs *jobs)
     cancel_request(&jobs->stopping, "the mount is stopping");
     {
         HOLD(&jobs->lock);
+        pthread_cond_broadcast(&jobs->changed);
         while (jobs->threads)
-            pthread_cond_wait(&jobs->idle, &jobs->lock);
+            pthread_cond_wait(&jobs->changed, &jobs->lock);
     }
     history_close(jobs->history);
     g_free(jobs);
@@ -44,7 +46,7 @@ static void *run_errand(void *argument)
     errand.work(errand.jobs, errand.argument);
     HOLD(&errand.jobs->lock);
     errand.jobs->threads--;
-    pthread_cond_broadcast(&errand.jobs->idle);
+    pthread_cond_broadcast(&errand.jobs->changed);
     return NULL;
 }
 
@@ -65,7 +67,8 @@ Options *jobs_read_definition(Jobs *jobs, const char *name, GError **error)
         return NULL;
     g_autofree char *path = jobs->job_folder ? g_strconcat(jobs->job_folder, "/", name, ".job", NULL) : NULL;
     g_autofree char *text = NULL;
-    if (!(path && g_file_get_contents(path, &text, NULL, NULL)) && !(text = definition_find(jobs->history, name)))
+    if (!(path && g_file_get_contents(path, &text, NULL, NULL)) &&
+        !(text = definition_find(jobs->history, name)))
         return fail_null(error, ENOENT, "there is no job %s; save it as %s.job", name, name);
     g_autoptr(Options) keys = options_new();
     if (spec_parse(text, keys, error))
@@ -92,7 +95,11 @@ bool jobs_save(Jobs *jobs, const char *name, const char *text, GError **error)
         return false;
     if (keys->every && !keys->needs && !(keys->from && keys->to))
         return fail(error, ERROR_DATA, "a job with every= needs its from= and to=");
-    return definition_save(jobs->history, name, text, keys->every, error);
+    if (!definition_save(jobs->history, name, text, keys->every, error))
+        return false;
+    HOLD(&jobs->lock);
+    pthread_cond_broadcast(&jobs->changed);
+    return true;
 }
 
 int64_t jobs_start(Jobs *jobs, const char *name, const Options *keys, bool exclusive, GError **error)
@@ -143,23 +150,4 @@ bool jobs_cancel(Jobs *jobs, const char *name, Cancel *cancel, GError **error)
     while (!has_ended(jobs, id) && g_get_monotonic_time() < until && !cancel_requested(cancel))
         pause_briefly();
     return true;
-}
-
-static void keep_schedule(Jobs *jobs, G_GNUC_UNUSED void *argument)
-{
-    for (; !cancel_requested(&jobs->stopping); g_usleep(SCHEDULE_MS * G_TIME_SPAN_MILLISECOND)) {
-        settle_abandoned_runs(jobs);
-        g_auto(GStrv) due = definitions_due(jobs->history);
-        /* The run checks its own keys, so that a fault is reported once for each interval. */
-        for (char **name = due; *name; name++) {
-            g_autofree char *spec = definition_find(jobs->history, *name);
-            if (spec)
-                run_launch(jobs, *name, spec, true, NULL);
-        }
-    }
-}
-
-void jobs_schedule(Jobs *jobs)
-{
-    jobs_spawn(jobs, keep_schedule, NULL);
 }

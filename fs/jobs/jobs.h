@@ -7,12 +7,12 @@
 typedef struct {
     Surroundings around;
     History *history;
-    Activity *activity;       /* optional: gets a line for each run */
-    const char *job_folder;   /* optional: where NAME.job is looked for before the history */
-    Cancel stopping;          /* the parent of every run's */
+    Activity *activity;     /* optional: gets a line for each run */
+    const char *job_folder; /* optional: where NAME.job is looked for before the history */
+    Cancel stopping;        /* the parent of every run's */
 
-    pthread_mutex_t lock; /* guards the rest */
-    pthread_cond_t idle;
+    pthread_mutex_t lock;   /* guards the rest */
+    pthread_cond_t changed; /* a thread has ended, a job was saved, or it is stopping */
     size_t threads;
 } Jobs;
 
@@ -34,7 +34,7 @@ bool jobs_cancel(Jobs *jobs, const char *name, Cancel *cancel, GError **error);
 bool jobs_is_over(Jobs *jobs, int64_t id);
 bool jobs_wait(Jobs *jobs, int64_t id, Cancel *cancel, GError **error);
 
-/* From now on, runs saved jobs at their intervals, and settles the runs of other processes that die. */
+/* From now on, runs saved jobs at their intervals. */
 void jobs_schedule(Jobs *jobs);
 
 /* Between the files of this folder. */
@@ -47,7 +47,8 @@ char **needs_in_order(Jobs *jobs, const char *name, const Options *keys, bool co
 /* Records a run, and starts it in the background. */
 int64_t run_launch(Jobs *jobs, const char *name, const char *spec, bool exclusive, GError **error);
 /* Records the end of a run, with a last status line and a line in the logs. */
-void run_conclude(Jobs *jobs, int64_t id, const char *name, RunState state, const char *message, const char *status);
+void run_conclude(Jobs *jobs, int64_t id, const char *name, RunState state, const char *message,
+                  const char *status);
 void run_log(Jobs *jobs, int64_t id, const char *subject, const char *text);
 void settle_abandoned_runs(Jobs *jobs);
 void send_notices(Jobs *jobs, int64_t id, const Options *keys);

@@ -6,9 +6,24 @@
 #define EXTENSION ".job"
 #define RUNS "runs"
 
-typedef enum { START, CANCEL, LIST, LOG, LAST_ERROR, REJECTS, DEFINITION, TOP, JOB, RUN_LIST, RUN, RUN_FILE, NOTHING } Kind;
+typedef enum {
+    START,
+    CANCEL,
+    LIST,
+    LOG,
+    LAST_ERROR,
+    REJECTS,
+    DEFINITION,
+    TOP,
+    JOB,
+    RUN_LIST,
+    RUN,
+    RUN_FILE,
+    NOTHING
+} Kind;
 
-static const char *const FIXED_NAMES[] = {"start", "cancel", "list.csv", "log", "last-error", "rejects.jsonl", NULL};
+static const char *const FIXED_NAMES[] = {"start",      "cancel",        "list.csv", "log",
+                                          "last-error", "rejects.jsonl", NULL};
 
 typedef struct {
     Provider provider;
@@ -38,7 +53,8 @@ static Kind identify(const JobsFolder *self, const Path *path, int64_t *run)
         return DEFINITION;
     bool earlier = path->count > 2 && strcmp(path->parts[2], RUNS) == 0;
     gint64 number = 0;
-    if (earlier && path->count > 3 && !g_ascii_string_to_signed(path->parts[3], 10, 1, INT64_MAX, &number, NULL))
+    if (earlier && path->count > 3 &&
+        !g_ascii_string_to_signed(path->parts[3], 10, 1, INT64_MAX, &number, NULL))
         return NOTHING;
     if (!(*run = run_find(self->jobs->history, path->parts[1], number)))
         return NOTHING;
@@ -47,7 +63,8 @@ static Kind identify(const JobsFolder *self, const Path *path, int64_t *run)
     return path->count == 2 ? JOB : !earlier || path->count > 4 ? NOTHING : number ? RUN : RUN_LIST;
 }
 
-static Content *open_file(Provider *provider, const Path *path, const Caller *caller, G_GNUC_UNUSED Sighting *sighting, GError **error)
+static Content *open_file(Provider *provider, const Path *path, const Caller *caller,
+                          G_GNUC_UNUSED Sighting *sighting, GError **error)
 {
     const JobsFolder *self = (JobsFolder *)provider;
     Activity *activity = self->tree->activity;
@@ -57,6 +74,9 @@ static Content *open_file(Provider *provider, const Path *path, const Caller *ca
     Kind kind = identify(self, path, &run);
     g_autofree char *name = kind == DEFINITION ? defined_name(path) : NULL;
     char *text = NULL;
+    /* Another process that shares the history may have died since the last look. */
+    if (kind == RUN_FILE || kind == LIST)
+        settle_abandoned_runs(self->jobs);
     if (kind == RUN_FILE)
         return run_file_open(self->jobs, run, path_last(path), error);
     if (kind == LOG || kind == REJECTS)
@@ -72,13 +92,16 @@ static Content *open_file(Provider *provider, const Path *path, const Caller *ca
     return text ? text_content_new(text) : fail_null(error, ENOENT, "there is no such file");
 }
 
-static bool stat_file(Provider *provider, const Path *path, const Caller *caller, Entry *entry, GError **error)
+static bool stat_file(Provider *provider, const Path *path, const Caller *caller, Entry *entry,
+                      GError **error)
 {
     int64_t run;
     if (path->count > 1 && !caller_check_owner(caller, FOLDER, error))
         return false;
     Kind kind = identify((JobsFolder *)provider, path, &run);
-    *entry = (Entry){ENTRY_FOLDER, .writable = kind == START || kind == CANCEL || kind == DEFINITION || kind == TOP, .private = true};
+    *entry = (Entry){ENTRY_FOLDER,
+                     .writable = kind == START || kind == CANCEL || kind == DEFINITION || kind == TOP,
+                     .private = true};
     if (kind >= TOP && kind <= RUN)
         return true;
     entry->kind = kind == RUN_FILE && run_file_waits(path_last(path)) ? ENTRY_GENERATED : ENTRY_STORED;
@@ -96,7 +119,8 @@ static void add_all(GArray *listed, const char *const *names, const char *suffix
         listed_add(listed, g_strconcat(*names, suffix, NULL), are_folders);
 }
 
-static bool list_files(Provider *provider, const Path *path, const Caller *caller, GArray *listed, GError **error)
+static bool list_files(Provider *provider, const Path *path, const Caller *caller, GArray *listed,
+                       GError **error)
 {
     const JobsFolder *self = (JobsFolder *)provider;
     History *history = self->jobs->history;
@@ -138,7 +162,8 @@ static bool classify(Provider *provider, const Path *path, bool *is_scratch, GEr
     return path->count == 2 || refuse_writing(error);
 }
 
-static Intake *create_file(Provider *provider, const Path *path, const Caller *caller, bool appending, GError **error)
+static Intake *create_file(Provider *provider, const Path *path, const Caller *caller, bool appending,
+                           GError **error)
 {
     const JobsFolder *self = (JobsFolder *)provider;
     int64_t run;
@@ -167,6 +192,7 @@ static bool remove_file(Provider *provider, const Path *path, const Caller *call
 Provider *jobs_provider_new(Tree *tree, Jobs *jobs)
 {
     JobsFolder *self = g_new(JobsFolder, 1);
-    *self = (JobsFolder){{claims, stat_file, list_files, open_file, classify, create_file, NULL, remove_file}, tree, jobs};
+    *self = (JobsFolder){
+        {claims, stat_file, list_files, open_file, classify, create_file, NULL, remove_file}, tree, jobs};
     return &self->provider;
 }
