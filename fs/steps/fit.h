@@ -24,8 +24,7 @@ Fit *fit_for_type(const Type *type);
 /* The rule for a column that holds any value, and has at most a preference. */
 Fit *fit_for_loose_type(const Type *type);
 
-const char *fit_refuse(Fitting *fitting, const char *format, ...) G_GNUC_PRINTF(2, 3)
-    __attribute__((returns_nonnull));
+const char *fit_refuse(Fitting *fitting, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Turns any value into text. */
 void fit_make_text(Batch *batch, Value *value);

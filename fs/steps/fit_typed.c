@@ -286,7 +286,7 @@ static bool is_too_fine(const Moment *moment, int scale)
 static const char *fit_time(Fitting *fitting, const Column *column, Value *value)
 {
     TypeKind kind = column->type.kind;
-    Moment moment;
+    Moment moment = {0};
     const char *problem = fit_read_moment(fitting, kind, value, &moment);
     if (problem)
         return problem;
