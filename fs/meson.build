@@ -40,8 +40,8 @@ engine = declare_dependency(
 
 cli_sources = files(
   'mount/attributes.c', 'mount/control.c', 'mount/descriptors.c', 'mount/draft.c', 'mount/files.c',
-  'mount/ledger.c', 'mount/locks.c', 'mount/names.c', 'mount/nodes.c', 'mount/proc_files.c',
-  'mount/process.c', 'mount/programs.c', 'mount/ranges.c', 'mount/request.c',
+  'mount/janitor.c', 'mount/ledger.c', 'mount/locks.c', 'mount/names.c', 'mount/nodes.c',
+  'mount/proc_files.c', 'mount/process.c', 'mount/programs.c', 'mount/ranges.c', 'mount/request.c',
   'mount/scratch.c', 'mount/session.c', 'mount/unmount.c', 'mount/upload.c',
   'cli/daemon.c', 'cli/main.c', 'cli/mount_command.c', 'cli/progress_bar.c', 'cli/run_command.c',
   'cli/setup.c', 'cli/sources.c')

@@ -1,5 +1,6 @@
 """A load whose database or daemon fails under it is undone, or its true outcome is reported."""
 
+import os
 import signal
 from contextlib import closing
 
@@ -111,13 +112,18 @@ def test_a_killed_daemon_loads_nothing_and_its_mount_point_serves_again(stalled_
     assert again.read("people.csv") == PEOPLE_CSV
 
 
-def test_a_killed_daemon_leaves_an_ordinary_folder(mount, sqlite):
-    mounted = mount(sqlite)
+def test_a_killed_daemon_leaves_an_ordinary_folder(sandbox, mount, sqlite):
+    # On one processor with the daemon at a low priority, whoever clears up looks before it is quite dead.
+    sandbox.launcher = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    for _ in range(12):
+        mounted = mount(sqlite)
+        assert mounted.list() == []
+        sandbox.run("renice", "19", *os.listdir(f"/proc/{mounted.pid}/task"), check=False)
 
-    mounted.send_signal(signal.SIGKILL)
+        mounted.send_signal(signal.SIGKILL)
 
-    wait_until(lambda: not is_mounted(mounted.path), "the mount is gone")
-    assert mounted.list(mounted.path) == []
+        wait_until(lambda: not is_mounted(mounted.path), "the mount is gone")
+        assert mounted.list(mounted.path) == []
 
 
 @pytest.mark.parametrize("way", ["spoolfs unmount", "SIGTERM"])

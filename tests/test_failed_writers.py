@@ -27,6 +27,10 @@ WRITERS = {
     "cat": 'exec cat > "$1"',
     "cat >>": 'exec cat >> "$1"',
     "tee": 'exec tee "$1"',
+    "threads": """exec python3 -c 'import os, signal, threading
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+threading.Thread(target=lambda: [os.write(1, data) for data in iter(lambda: os.read(0, 9999), b"")]).start()
+threading.Event().wait()' > "$1" """,
     "group": '{ cat; echo 101,more; } > "$1"',
 }
 

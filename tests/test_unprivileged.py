@@ -15,9 +15,11 @@ from contextlib import closing
 import pytest
 
 from support.checks import assert_same
+from support.mounts import is_mounted
 from support.sandbox import BINARY, ROOT
 from support.ssh import SFTP_SERVER, SshServer
 from support.tables import NUMBERED_COLUMNS, numbered_csv, numbered_rows
+from support.waiting import wait_until
 
 OLD = [(0, "old")]
 ROWS = 12_000
@@ -34,7 +36,8 @@ def mounted(sandbox, mount, db):
     (sandbox.path / "new").write_text(numbered_csv(ROWS))
     if os.geteuid() == 0:
         sandbox.launcher = ["setpriv", "--bounding-set=-sys_ptrace"]
-    return mount(db)
+    # With this option, root mounts through fusermount3 too.
+    return mount(db, "-o", "auto_unmount") if os.geteuid() == 0 else mount(db)
 
 
 @pytest.fixture(params=[SFTP_SERVER, "internal-sftp"], ids=["sftp-server", "internal-sftp"])
@@ -73,6 +76,12 @@ def test_the_users_own_tools_load_once(sh, mounted, db, script):
 
     assert_same(db.contents("numbered"), numbered_rows(ROWS))
     assert mounted.loads() == 1
+
+
+def test_a_crash_leaves_no_dead_mount(mounted):
+    mounted.send_signal(signal.SIGKILL)
+
+    wait_until(lambda: not is_mounted(mounted.path), "the mount is gone")
 
 
 def test_the_users_own_killed_writer_loads_nothing(start, mounted, db):

@@ -52,6 +52,9 @@ WRITERS = {
 with open(sys.argv[1], "w") as file: file.writelines(open("new"))' "$1" """,
     "python copyfile": """python3 -c 'import shutil, sys; shutil.copyfile("new", sys.argv[1])' "$1" """,
     "python copy2": """python3 -c 'import shutil, sys; shutil.copy2("new", sys.argv[1])' "$1" """,
+    "threads alive at exit": """python3 -c 'import os, threading
+for _ in range(8): threading.Thread(target=threading.Event().wait).start()
+print(open("new").read(), end="", flush=True); os._exit(0)' > "$1" """,
     "python with a child": """python3 -c 'import subprocess, sys
 with open(sys.argv[1], "w", 1) as file:
     for number, line in enumerate(open("new")):

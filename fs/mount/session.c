@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "mount/janitor.h"
 #include "mount/mount.h"
 #include "mount/state.h"
 
@@ -51,7 +52,7 @@ static const struct fuse_lowlevel_ops OPERATIONS = {
 static void gather_options(Mount *mount, char **given, struct fuse_args *arguments)
 {
     fuse_opt_add_arg(arguments, "spoolfs");
-    fuse_opt_add_arg(arguments, "-ofsname=spoolfs,subtype=spoolfs,auto_unmount");
+    fuse_opt_add_arg(arguments, "-ofsname=spoolfs,subtype=spoolfs");
     for (; given && *given; given++) {
         g_auto(GStrv) options = g_strsplit(*given, ",", -1);
         for (char **option = options; *option; option++) {
@@ -66,26 +67,20 @@ static void gather_options(Mount *mount, char **given, struct fuse_args *argumen
     }
 }
 
-/* libfuse and fusermount3 explain failures on standard error. fusermount3 also stays behind, to unmount after
- * a crash, and must not keep open a pipe that the caller of `spoolfs mount` is reading to its end. */
+/* libfuse and fusermount3 explain failures on standard error. */
 static bool start_session(Mount *mount, const MountSettings *settings, GError **error)
 {
-    int saved[3];
     int said = memfd_create("messages", MFD_CLOEXEC);
-    for (int fd = 0; fd < 3; fd++) {
-        saved[fd] = fcntl(fd, F_DUPFD_CLOEXEC, 3);
-        dup2(said, fd);
-    }
+    int saved = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    dup2(said, STDERR_FILENO);
     struct fuse_args arguments = FUSE_ARGS_INIT(0, NULL);
     gather_options(mount, settings->fuse_options, &arguments);
     mount->session = fuse_session_new(&arguments, &OPERATIONS, sizeof OPERATIONS, mount);
     fuse_opt_free_args(&arguments);
     bool mounted = mount->session && fuse_set_signal_handlers(mount->session) == 0 &&
                    fuse_session_mount(mount->session, settings->mount_point) == 0;
-    for (int fd = 0; fd < 3; fd++) {
-        dup2(saved[fd], fd);
-        close(saved[fd]);
-    }
+    dup2(saved, STDERR_FILENO);
+    close(saved);
     char message[512];
     ssize_t length = pread(said, message, sizeof message - 1, 0);
     message[MAX(length, 0)] = '\0';
@@ -137,9 +132,11 @@ bool mount_serve(Tree *tree, const MountSettings *settings, GError **error)
                    .started = time(NULL)};
     nodes_init(&mount);
     bool mounted = start_session(&mount, settings, error);
-    bool served = mounted && serve(&mount, settings, error);
+    int janitor = mounted ? janitor_start(settings->mount_point, error) : -1;
+    bool served = janitor >= 0 && serve(&mount, settings, error);
     if (mounted)
         fuse_session_unmount(mount.session);
+    janitor_dismiss(janitor);
     nodes_clear(&mount);
     if (mount.session) {
         fuse_remove_signal_handlers(mount.session);

@@ -205,8 +205,6 @@ static GError *judge_closer(const Upload *upload, const Process *process, bool i
     bool involved = is_last || has_written(upload, process->id);
     GError *cause = NULL;
     int status = process->status;
-    if (involved && !check_visible(process, &cause))
-        return cause;
     if (involved && process->giving_up)
         error_set(&cause, EIO, "%s was cut off with the file open", process->name);
     /* A bystander's SIGPIPE is how `yes | head` ends. */
@@ -219,6 +217,8 @@ static GError *judge_closer(const Upload *upload, const Process *process, bool i
     else if (involved && process->exiting && (process->habits & PROGRAM_CLOSES_WHEN_DONE))
         error_set(&cause, EIO, "%s lost its client with the file open", process->name);
     error_append(&cause, "; nothing was loaded");
+    if (involved && !cause)
+        check_visible(process, &cause);
     return cause;
 }
 
