@@ -5,6 +5,7 @@ engine_sources = files(
   'core/batch.c', 'core/buffer.c', 'core/calendar.c', 'core/cancel.c', 'core/error.c', 'core/names.c',
   'core/number_parse.c', 'core/number_print.c', 'core/option_keys.c', 'core/options.c', 'core/shape.c',
   'core/sql_text.c', 'core/streams.c', 'core/table.c', 'core/type.c', 'core/utf8.c', 'core/value.c',
+  'core/vectors.c',
   'format/array.c', 'format/csv_header.c', 'format/csv_reader.c', 'format/csv_record.c',
   'format/csv_writer.c', 'format/encoding.c', 'format/format.c', 'format/json.c', 'format/jsonl_reader.c',
   'format/jsonl_writer.c', 'format/text_input.c', 'format/zstd.c',

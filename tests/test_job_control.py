@@ -106,9 +106,7 @@ def test_a_definition_is_checked_saved_overridden_and_removed(sh, jobs, mounted,
     jobs.tell("copy.job", text)
     assert (jobs.path / "copy.job").read_bytes() == text.encode() and not (jobs.path / "copy").exists()
     assert jobs.run("copy to=other mode=append")["state"] == "done"
-    sh(
-        "cp mnt/.jobs/copy/spec mnt/.jobs/again.job && sed -i s/append/replace/ mnt/.jobs/again.job && rm mnt/.jobs/copy.job"
-    )
+    sh("cd mnt/.jobs && cp copy/spec again.job && sed -i s/append/replace/ again.job && rm copy.job")
 
     assert target.contents("t") == [(0,), (2,)]
     assert jobs.run("again")["state"] == "done" and target.contents("t") == [(2,)]

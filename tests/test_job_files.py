@@ -101,7 +101,8 @@ def test_a_failure_leaves_the_files_as_they_were(sandbox):
 @pytest.mark.parametrize("form", ["csv", "jsonl.zst"])
 def test_a_schema_is_backed_up_to_a_folder_and_restored(sandbox, db, other_db, form):
     db.execute(
-        """CREATE TABLE "p.q-00001" (id integer PRIMARY KEY, v text); INSERT INTO "p.q-00001" VALUES (1, ''), (2, NULL);
+        """CREATE TABLE "p.q-00001" (id integer PRIMARY KEY, v text);
+           INSERT INTO "p.q-00001" VALUES (1, ''), (2, NULL);
            CREATE TABLE child (p integer REFERENCES "p.q-00001" (id)); INSERT INTO child VALUES (2);
            CREATE TABLE none (v integer); CREATE INDEX by_p ON child (p)"""
     )
@@ -110,7 +111,8 @@ def test_a_schema_is_backed_up_to_a_folder_and_restored(sandbox, db, other_db, f
 
     run_job(sandbox, other_db, "from=./backup", f"to={other_db.folder}")
     other_db.execute(
-        """INSERT INTO none VALUES (1); INSERT INTO "p.q-00001" VALUES (3, 'x'); INSERT INTO child VALUES (3)"""
+        """INSERT INTO none VALUES (1); INSERT INTO "p.q-00001" VALUES (3, 'x');
+           INSERT INTO child VALUES (3)"""
     )
     run_job(sandbox, other_db, "from=./backup", f"to={other_db.folder}", "validate=checksum")
 

@@ -22,7 +22,8 @@ def block(db, table, value):
     db.create("blocked", "id integer", [(value,)])
     if db.engine == "sqlite":
         db.execute(
-            f"CREATE TRIGGER guard BEFORE INSERT ON {table} WHEN NEW.id IN blocked BEGIN SELECT raise(ABORT, 'blocked'); END"
+            f"""CREATE TRIGGER guard BEFORE INSERT ON {table} WHEN NEW.id IN blocked
+                BEGIN SELECT raise(ABORT, 'blocked'); END"""
         )
     else:
         db.execute(

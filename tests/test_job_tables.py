@@ -8,8 +8,10 @@ from support.jobs import by_table, refuse_job, run_job, try_job
 
 SHOP = """
     CREATE TABLE zone (id integer PRIMARY KEY, name varchar(20) NOT NULL DEFAULT 'none', UNIQUE (name));
-    CREATE TABLE buyer (id integer PRIMARY KEY, zone integer REFERENCES zone (id), boss integer REFERENCES buyer (id));
-    CREATE TABLE asked (id integer PRIMARY KEY, buyer integer NOT NULL REFERENCES buyer (id) ON DELETE CASCADE,
+    CREATE TABLE buyer (id integer PRIMARY KEY, zone integer REFERENCES zone (id),
+                        boss integer REFERENCES buyer (id));
+    CREATE TABLE asked (id integer PRIMARY KEY,
+                        buyer integer NOT NULL REFERENCES buyer (id) ON DELETE CASCADE,
                         total numeric(8, 2) CHECK (total >= 0));
     CREATE INDEX asked_by_buyer ON asked (buyer);
     CREATE VIEW large AS SELECT * FROM asked WHERE total > 10;
@@ -74,8 +76,10 @@ def test_a_cycle_that_is_not_deferrable_is_created_replaced_and_appended_to(
     sandbox, postgres, other_db, commit
 ):
     postgres.execute(
-        """CREATE TABLE hen (id int PRIMARY KEY, egg int NOT NULL); CREATE TABLE egg (id int PRIMARY KEY, hen int NOT NULL REFERENCES hen);
-           INSERT INTO hen VALUES (1, 1); INSERT INTO egg VALUES (1, 1); ALTER TABLE hen ADD FOREIGN KEY (egg) REFERENCES egg"""
+        """CREATE TABLE hen (id int PRIMARY KEY, egg int NOT NULL);
+           CREATE TABLE egg (id int PRIMARY KEY, hen int NOT NULL REFERENCES hen);
+           INSERT INTO hen VALUES (1, 1); INSERT INTO egg VALUES (1, 1);
+           ALTER TABLE hen ADD FOREIGN KEY (egg) REFERENCES egg"""
     )
     job = (postgres, other_db, "from=pg/public", "to=other", f"commit={commit}")
     move = (
@@ -152,7 +156,8 @@ def test_validation_fails_before_the_commit(sandbox, sqlite, postgres, validate,
 
 def test_what_is_left_out_is_listed(sandbox, postgres, sqlite):
     postgres.execute(
-        """CREATE TABLE t (id serial PRIMARY KEY, v text DEFAULT md5('x') CHECK (v ~ '^[a-z0-9]+$'), tags int[]);
+        """CREATE TABLE t (id serial PRIMARY KEY, v text DEFAULT md5('x') CHECK (v ~ '^[a-z0-9]+$'),
+                           tags int[]);
            CREATE INDEX by_tags ON t USING gin (tags); CREATE SEQUENCE tickets; CREATE VIEW seen AS TABLE t;
            CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
            CREATE TRIGGER stamped BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION stamp()"""

@@ -57,7 +57,7 @@ bool pg_decode(const ValueKind *kinds, Batch *batch, GError **error)
     char *at = batch->raw.data;
     const char *end = at + batch->raw.length;
     size_t width = batch->width;
-    Scanner scanner = scanner_start(at, end, '\t', '\n', '\\', '\\');
+    Scanner scanner = scanner_start(at, end, &(Lookahead){{'\t', '\n', '\\', '\\'}});
     for (uint64_t line = batch->first_line; at < end; line++) {
         Value *row = batch_next_row(batch);
         for (size_t i = 0; i < width; i++) {

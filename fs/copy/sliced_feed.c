@@ -20,7 +20,7 @@ static uint64_t last_possible_line(const Batch *batch)
 {
     const char *end = batch->raw.data + batch->raw.length;
     uint64_t line = batch->first_line;
-    for (Scanner breaks = scanner_start(batch->raw.data, end, '\n', '\r', '\n', '\r');
+    for (Scanner breaks = scanner_start(batch->raw.data, end, &(Lookahead){{'\n', '\r', '\n', '\r'}});
          scanner_next(&breaks) < end;)
         line++;
     return line;

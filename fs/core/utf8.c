@@ -1,5 +1,5 @@
 /* GLib's validator goes a byte at a time, and refuses NUL, which SQLite's text may hold. */
-#include "spoolfs/scan.h"
+#include "core/vectors.h"
 #include "spoolfs/value.h"
 
 /* The length of the multi-byte character here, or 0 if it is malformed, overlong or a surrogate. */
@@ -17,10 +17,10 @@ static inline size_t character_length(const guchar *at, size_t left)
     return valid ? length : 0;
 }
 
-size_t utf8_valid_length(const char *text, size_t length)
+/* Goes on to the first character that starts at `until` or later, or that is not valid. */
+static inline size_t check_characters(const char *text, size_t at, size_t until, size_t length)
 {
-    size_t at = 0;
-    while (at < length) {
+    while (at < until) {
         if (length - at >= sizeof(Lanes)) {
             unsigned high = lanes_mask(lanes_load(text + at));
             at += high ? (size_t)__builtin_ctz(high) : sizeof(Lanes);
@@ -33,4 +33,18 @@ size_t utf8_valid_length(const char *text, size_t length)
         at += size;
     }
     return at;
+}
+
+size_t utf8_valid_length(const char *text, size_t length)
+{
+    enum { LOOK_BACK = 3, WORTH_VECTORS = 96 };
+    size_t at = 0;
+    if (length >= WORTH_VECTORS && (at = check_characters(text, 0, LOOK_BACK, length)) >= LOOK_BACK) {
+        at += vectors_in_use->check_utf8(text + at, length - at);
+        /* They may have stopped inside a character. */
+        do
+            at--;
+        while (((guchar)text[at] & 0xc0) == 0x80);
+    }
+    return check_characters(text, at, length, length);
 }

@@ -37,7 +37,8 @@ typedef struct {
     size_t problem_field;
 } CsvCursor;
 
-CsvCursor csv_cursor_start(const CsvDialect *dialect, char *text, size_t length, uint64_t line);
+CsvCursor csv_cursor_start(const CsvDialect *dialect, char *text, size_t length, uint64_t line,
+                           Lookahead *ahead);
 
 /* Reads one record, keeps its first `room` fields, and returns how many it has. */
 size_t csv_read_record(CsvCursor *cursor, Value *fields, size_t room);

@@ -34,7 +34,7 @@ static FirstRecord read_record(const TextInput *input, size_t offset, char delim
     g_auto(Buffer) copy = {0};
     buffer_append(&copy, input->text.data + offset, input->text.length - offset);
     CsvDialect dialect = {.delimiter = delimiter, .trim = trim, .null = ""};
-    CsvCursor cursor = csv_cursor_start(&dialect, copy.data, copy.length, 0);
+    CsvCursor cursor = csv_cursor_start(&dialect, copy.data, copy.length, 0, &(Lookahead){0});
     size_t room = MIN(copy.length + 1, SHAPE_MAX_COLUMNS);
     g_autofree Value *fields = g_new(Value, room);
     FirstRecord record = {delimiter, shape_new(), csv_read_record(&cursor, fields, room)};

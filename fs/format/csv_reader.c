@@ -55,7 +55,7 @@ static void search_on(const CsvReader *self, Search *search)
     const char *end = text + self->input.text.length;
     /* A last CR may be half of a CRLF. */
     end -= !self->input.ended && end > text && end[-1] == '\r';
-    Scanner scanner = scanner_start(text + search->scanned, end, '"', '\n', '\r', '"');
+    Scanner scanner = scanner_start(text + search->scanned, end, &(Lookahead){{'"', '\n', '\r', '"'}});
     for (const char *at; (at = scanner_next(&scanner)) < end;) {
         size_t place = (size_t)(at - text);
         if (*at == '"' && search->in_quotes) {
@@ -171,8 +171,8 @@ static GError *explain_record(const CsvReader *self, const CsvCursor *cursor, ui
 static bool decode_records(const RowSource *source, Batch *batch, GError **error)
 {
     const CsvReader *self = (const CsvReader *)source;
-    CsvCursor cursor =
-        csv_cursor_start(&self->layout.dialect, batch->raw.data, batch->raw.length, batch->first_line);
+    CsvCursor cursor = csv_cursor_start(&self->layout.dialect, batch->raw.data, batch->raw.length,
+                                        batch->first_line, &(Lookahead){0});
     const char *invalid = cursor.at + utf8_valid_length(cursor.at, batch->raw.length);
     size_t spare = self->layout.spare_fields;
     while (cursor.at < cursor.end) {

@@ -2,9 +2,11 @@
  */
 #include "format/csv.h"
 
-CsvCursor csv_cursor_start(const CsvDialect *dialect, char *text, size_t length, uint64_t line)
+CsvCursor csv_cursor_start(const CsvDialect *dialect, char *text, size_t length, uint64_t line,
+                           Lookahead *ahead)
 {
-    Scanner scanner = scanner_start(text, text + length, dialect->delimiter, '"', '\n', '\r');
+    *ahead = (Lookahead){{dialect->delimiter, '"', '\n', '\r'}};
+    Scanner scanner = scanner_start(text, text + length, ahead);
     return (CsvCursor){dialect, scanner, text, text + length, line};
 }
 

@@ -1,5 +1,5 @@
-/* Finds bytes of interest sixteen at a time. SSE2 and NEON are part of their platforms, so nothing is
- * detected at run time. Every function may read, but ignores, up to BUFFER_SLACK bytes past its input. */
+/* Finds bytes of interest with vector instructions. Every function may read, but ignores, up to BUFFER_SLACK
+ * bytes past its input. */
 #pragma once
 
 #include <stdint.h>
@@ -48,43 +48,48 @@ static inline Lanes lanes_equal(Lanes lanes, char byte)
     return (Lanes)(lanes == (signed char)byte);
 }
 
+enum { SCAN_BLOCK = 64, SCAN_AHEAD = 16 };
+
+/* Sets bit i of a block's mask if its byte i is one of the four that are wanted. */
+typedef void (*ScanBlocks)(const char *at, size_t blocks, const char *wanted, uint64_t *masks);
+
+/* What a scanner has found ahead of itself. It is apart, so that the scanner can stay in registers. */
+typedef struct {
+    char wanted[4];
+    uint64_t masks[SCAN_AHEAD];
+} Lookahead;
+
 /* Visits, in order, each place in a text that holds one of four bytes. */
 typedef struct {
-    const char *block; /* the 64 bytes that `mask` is about */
+    const char *block; /* the bytes that `mask` is about */
     const char *end;
     uint64_t mask; /* the places in it not yet visited */
-    char wanted[4];
+    size_t next;   /* the following block's place among the masks */
+    Lookahead *ahead;
 } Scanner;
 
-static inline void scanner_load(Scanner *scanner)
-{
-    scanner->mask = 0;
-    for (int i = 0; i < 64; i += 16) {
-        Lanes lanes = lanes_load(scanner->block + i);
-        Lanes hits = lanes_equal(lanes, scanner->wanted[0]) | lanes_equal(lanes, scanner->wanted[1]) |
-                     lanes_equal(lanes, scanner->wanted[2]) | lanes_equal(lanes, scanner->wanted[3]);
-        scanner->mask |= (uint64_t)lanes_mask(hits) << i;
-    }
-    if (scanner->end - scanner->block < 64)
-        scanner->mask &= (UINT64_C(1) << (scanner->end - scanner->block)) - 1;
-}
+void lookahead_fill(Lookahead *ahead, const char *at, const char *end);
 
-static inline Scanner scanner_start(const char *at, const char *end, char a, char b, char c, char d)
+/* The lookahead has the bytes that are wanted, and outlives the scanner. */
+static inline Scanner scanner_start(const char *at, const char *end, Lookahead *ahead)
 {
-    Scanner scanner = {at, end, 0, {a, b, c, d}};
     if (at < end)
-        scanner_load(&scanner);
-    return scanner;
+        lookahead_fill(ahead, at, end);
+    return (Scanner){at, end, at < end ? ahead->masks[0] : 0, 1, ahead};
 }
 
 /* The next place, or the end of the text. */
 static inline const char *scanner_next(Scanner *scanner)
 {
     while (!scanner->mask) {
-        if (scanner->end - scanner->block <= 64)
+        if (scanner->end - scanner->block <= SCAN_BLOCK)
             return scanner->end;
-        scanner->block += 64;
-        scanner_load(scanner);
+        scanner->block += SCAN_BLOCK;
+        if (G_UNLIKELY(scanner->next == SCAN_AHEAD)) {
+            lookahead_fill(scanner->ahead, scanner->block, scanner->end);
+            scanner->next = 0;
+        }
+        scanner->mask = scanner->ahead->masks[scanner->next++];
     }
     const char *place = scanner->block + __builtin_ctzll(scanner->mask);
     scanner->mask &= scanner->mask - 1;

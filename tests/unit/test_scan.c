@@ -1,9 +1,9 @@
-/* The scanners that take sixteen bytes at a time, against loops that take one. */
-#include "spoolfs/scan.h"
+/* The scanners, with each set of vector instructions, against loops that take a byte at a time. */
+#include "core/vectors.h"
 #include "spoolfs/value.h"
 #include "suites.h"
 
-enum { ROUNDS = 4000, LONGEST = 200 };
+enum { ROUNDS = 4000, LONGEST = 2200 };
 
 /* The slack is as random as the text, so a scanner that heeds it is caught. */
 static char *random_bytes(GRand *random, size_t length)
@@ -29,7 +29,7 @@ static void a_scanner_visits_each_wanted_byte_and_no_other(void)
     for (size_t round = 0; round < ROUNDS; round++) {
         g_autofree char *text = random_bytes(random, round % LONGEST);
         const char *end = text + round % LONGEST;
-        Scanner scanner = scanner_start(text, end, ',', '\n', '"', '\xff');
+        Scanner scanner = scanner_start(text, end, &(Lookahead){{',', '\n', '"', '\xff'}});
         for (const char *at = text; at <= end; at++) {
             const char *found = scan_for(at, end, ',', '\n', '"', '\xff');
             at = next_wanted(at, end);
@@ -88,16 +88,44 @@ static void utf8_damage_is_found_at_any_place(void)
     }
 }
 
+static void utf8_edge_cases_are_judged_alike_at_every_place_in_a_vector(void)
+{
+    static const guchar EDGES[] = {0x7f, 0x80, 0x8f, 0x90, 0x9f, 0xa0, 0xbf, 0xc1, 0xc2,
+                                   0xdf, 0xe0, 0xe1, 0xed, 0xf0, 0xf3, 0xf4, 0xf5};
+    const size_t count = sizeof EDGES;
+    for (size_t pick = 0; pick < count * count * count * count; pick++) {
+        char text[128];
+        memset(text, 'a', sizeof text);
+        size_t place = pick % (sizeof text - 3);
+        for (size_t i = 0, rest = pick; i < 4; i++, rest /= count)
+            text[place + i] = (char)EDGES[rest % count];
+        assert_validity_agrees_with_glib(text, sizeof text);
+    }
+}
+
 static void utf8_may_hold_nul(void)
 {
     g_assert_cmpuint(utf8_valid_length("a\0\xc3\xa9", 4), ==, 4);
 }
 
+static void every_set_of_instructions_agrees(void)
+{
+    size_t count;
+    const Vectors *available = vectors_available(&count);
+    for (size_t i = 0; i < count; i++) {
+        vectors_in_use = &available[i];
+        g_test_message("%s", vectors_in_use->name);
+        a_scanner_visits_each_wanted_byte_and_no_other();
+        utf8_damage_is_found_at_any_place();
+        utf8_edge_cases_are_judged_alike_at_every_place_in_a_vector();
+    }
+}
+
 void add_scan_tests(void)
 {
-    ADD_TEST("scan", a_scanner_visits_each_wanted_byte_and_no_other);
+    ADD_TEST("scan", every_set_of_instructions_agrees);
     ADD_TEST("scan", a_json_scan_stops_at_the_first_byte_to_escape);
     ADD_TEST("scan", utf8_validity_agrees_with_glib_for_every_first_two_bytes);
-    ADD_TEST("scan", utf8_damage_is_found_at_any_place);
+
     ADD_TEST("scan", utf8_may_hold_nul);
 }
