@@ -85,7 +85,7 @@ static const char *skip_symbol(const char *at)
     return at + 1;
 }
 
-static Token token_until(TokenKind kind, const char *start, const char *end)
+__attribute__((nonnull(2))) static Token token_until(TokenKind kind, const char *start, const char *end)
 {
     return end ? (Token){kind, start, (size_t)(end - start)} : (Token){TOKEN_UNCLOSED, start, strlen(start)};
 }
