@@ -39,9 +39,15 @@ def pytest_configure():
         del os.environ[name]
 
 
+def runs_under_sanitizers(item):
+    engine = item.callspec.params.get("db") if hasattr(item, "callspec") else None
+    is_repeat = item.get_closest_marker("engine_neutral") and engine in ENGINES[1:]
+    return not (is_repeat or item.get_closest_marker("release_only"))
+
+
 def pytest_collection_modifyitems(config, items):
     if binary_is_sanitized():
-        left_out = [item for item in items if item.get_closest_marker("release_only")]
+        left_out = [item for item in items if not runs_under_sanitizers(item)]
         config.hook.pytest_deselected(items=left_out)
         items[:] = [item for item in items if item not in left_out]
 

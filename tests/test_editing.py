@@ -8,6 +8,8 @@ from support.checks import fails_with
 from support.tables import PEOPLE, PEOPLE_CSV, create_people
 from support.waiting import wait_until
 
+pytestmark = pytest.mark.engine_neutral
+
 EDITED = [(1, "Eve", "London"), *PEOPLE[1:]]
 OTHERS_ROW = (9, "Zed", "Bern")
 VIM = "vim -u NONE -i NONE -N -e"

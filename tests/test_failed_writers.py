@@ -18,6 +18,8 @@ from support.tables import (
 )
 from support.waiting import wait_until
 
+pytestmark = pytest.mark.engine_neutral
+
 OLD = [(0, "old")]
 WHOLE_ROWS = numbered_csv(100)
 
@@ -143,6 +145,23 @@ def test_an_interrupted_dd_loads_nothing(start, mounted, db, script):
     assert writer.wait().status != 0
     assert re.search("dd was cut off|interrupted by a signal", mounted.last_error())
     mounted.assert_left_alone(db, "numbered", OLD)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'cat new missing > "$1/.tmp" && mv "$1/.tmp" "$1/numbered.csv"',
+        'zstd -qc new | head -c -4 | cat > "$1/numbered.csv.zst"',
+        'cat new missing > "$1/@expect_rows=200/numbered.csv"',
+    ],
+    ids=["scratch file", "zstd", "expect_rows"],
+)
+def test_the_safe_ways_catch_a_failure_that_closes_cleanly(sandbox, sh, mounted, db, script):
+    (sandbox.path / "new").write_text(WHOLE_ROWS)
+
+    assert sh(script, mounted.folder, check=False).status != 0
+
+    assert db.contents("numbered") == OLD
 
 
 def test_ctrl_c_at_a_terminal_loads_nothing_and_says_so(start, mounted, db):

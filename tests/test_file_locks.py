@@ -9,7 +9,7 @@ import pytest
 from support.checks import fails_with
 from support.tables import PEOPLE, create_people
 
-pytestmark = pytest.mark.concurrency
+pytestmark = [pytest.mark.concurrency, pytest.mark.engine_neutral]
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ from support.checks import assert_same
 from support.formats import parse_jsonl
 from support.tables import PEOPLE_CSV, create_numbered, create_people, numbered_csv
 
+pytestmark = pytest.mark.engine_neutral
+
 ROWS = 12_000
 TEXT = numbered_csv(ROWS)
 

@@ -21,6 +21,8 @@ from support.ssh import SFTP_SERVER, SshServer
 from support.tables import NUMBERED_COLUMNS, numbered_csv, numbered_rows
 from support.waiting import wait_until
 
+pytestmark = pytest.mark.engine_neutral
+
 OLD = [(0, "old")]
 ROWS = 12_000
 SAFE_WAY = "write to a name that starts with a dot"

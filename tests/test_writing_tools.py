@@ -17,6 +17,8 @@ from support.tables import (
     numbered_rows,
 )
 
+pytestmark = pytest.mark.engine_neutral
+
 ROWS = 12_000
 OLD = [(0, "old")]
 
@@ -128,6 +130,15 @@ def test_a_writer_hears_that_the_database_refused_the_load(sandbox, sh, mounted,
     assert result.status != 0
     assert "line 3" in mounted.last_error()
     mounted.assert_left_alone(db, "numbered", OLD)
+
+
+def test_cp_is_not_blamed_for_a_file_that_it_only_inherits(sandbox, sh, mounted, db):
+    (sandbox.path / "new").write_text("id,label\n1,one\n")
+    (sandbox.path / "list").write_text("just as long..\nand more\n")
+
+    sh('{ read -r line; cp new "$1"; } < list', mounted.folder / "numbered.csv")
+
+    assert db.contents("numbered") == [(1, "one")]
 
 
 def test_a_shorter_file_replaces_a_longer_table(sandbox, sh, mounted, db, sshd):

@@ -95,6 +95,7 @@ static uint64_t position_of(pid_t process, const char *number)
 
 bool process_stopped_reading_at(pid_t process, uint64_t offset, dev_t mount)
 {
+    bool stopped = false;
     g_autoptr(DIR) descriptors = offset ? open_descriptors(process) : NULL;
     for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
         int folder = dirfd(descriptors);
@@ -102,13 +103,15 @@ bool process_stopped_reading_at(pid_t process, uint64_t offset, dev_t mount)
         if (entry->d_type != DT_LNK || is_for_writing(folder, entry->d_name) ||
             position_of(process, entry->d_name) != offset || device_of(folder, entry->d_name) == mount)
             continue;
-        /* The files of /sys take no blocks, and show a size that means nothing. */
-        if (fstatat(folder, entry->d_name, &about, 0) < 0
-                ? errno != EACCES
-                : S_ISREG(about.st_mode) && about.st_blocks && (uint64_t)about.st_size > offset)
-            return true;
+        bool broken = fstatat(folder, entry->d_name, &about, 0) < 0;
+        /* One that was read whole is the source, and any other is at that offset by chance. The files of /sys
+         * take no blocks, and show a size that means nothing. */
+        if (broken ? errno == EACCES
+                   : !S_ISREG(about.st_mode) || !about.st_blocks || (uint64_t)about.st_size <= offset)
+            return false;
+        stopped = true;
     }
-    return false;
+    return stopped;
 }
 
 static bool search_all(const OpenFile *file)
