@@ -187,6 +187,11 @@ def test_read_only_holds_on_every_path(sandbox, sh, mount, db, new_sqlite):
         assert_untouched(db)
     assert mounted.list("..") == schemas
 
+    job = 'echo "job from=$PWD/new format=csv to=$1/people" > mnt/.jobs/start && cat mnt/.jobs/job/wait'
+    assert sh(job, db.folder, check=False).status != 0
+    assert "read-only" in mounted.last_error()
+    assert_untouched(db)
+
 
 @pytest.mark.parametrize("foreground", [True, False], ids=["foreground", "background"])
 @pytest.mark.parametrize(

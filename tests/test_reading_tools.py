@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 
 import pytest
 
@@ -108,6 +109,19 @@ def test_a_tool_that_would_trust_the_estimate_is_refused(sh, mounted, tool):
     assert "copy the file with cp first" in mounted.last_error()
 
 
+@pytest.mark.parametrize("launch", ["python3 backup", "./backup"])
+def test_python_that_trusts_the_size_of_a_closed_file_fails(sandbox, sh, mounted, launch):
+    script = sandbox.path / "backup"
+    script.write_text(
+        f"#!{sys.executable}\nimport sys, tarfile\ntarfile.open('all.tar', 'w').add(sys.argv[1])"
+    )
+    script.chmod(0o755)
+
+    result = sh(f'{launch} "$1"', mounted.folder / "doubled.csv", check=False)
+
+    assert "unexpected end of data" in result.stderr
+
+
 def test_filters_print_what_they_print_for_a_file_on_disk(sandbox, sh, mounted):
     for name, text in EXPECTED.items():
         (sandbox.path / "plain").write_text(text)
@@ -148,9 +162,11 @@ def test_jq_reads_every_row(sh, mounted):
         'cp -a "$1" out',
         'rsync -a "$1/" out',
         'mkdir out && tar -cf all.tar -C "$1" . && tar -xf all.tar -C out',
+        """python3 -c 'import shutil, sys; shutil.copytree(sys.argv[1], "out")' "$1" """,
+        """python3 -m zipfile -c all.zip "$1"/* && python3 -m zipfile -e all.zip out""",
         'scp -r -F ssh/config "here:$1" out',
     ],
-    ids=["cp -r", "cp -a", "rsync -a", "tar", "scp -r"],
+    ids=["cp -r", "cp -a", "rsync -a", "tar", "copytree", "zipfile", "scp -r"],
 )
 def test_a_schema_copies_whole(sandbox, sh, mounted, sshd, script):
     sh(script, mounted.folder)

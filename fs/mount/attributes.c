@@ -116,6 +116,20 @@ static Handle *borrow_if_open(Mount *mount, Node *node)
     return handle_new(mount, node);
 }
 
+static void suit_habits(const Mount *mount, const Node *node, ProgramHabits habits, struct stat *about)
+{
+    /* An editor is told of others' changes when it saves, and only if there are any. */
+    if (habits & PROGRAM_EDITS)
+        about->st_mtime = mount->started;
+    if (node->entry.kind != ENTRY_GENERATED)
+        return;
+    if (habits & PROGRAM_COMPARES_SIZES)
+        set_size(about, 0);
+    /* Code that trusts this meets the end of the file too soon, where a low estimate would cut it unseen. */
+    if (habits & PROGRAM_MAY_TRUST_STAT)
+        set_size(about, HUGE_SIZE);
+}
+
 void on_getattr(fuse_req_t fuse, fuse_ino_t id, G_GNUC_UNUSED struct fuse_file_info *file)
 {
     Request request;
@@ -132,11 +146,7 @@ void on_getattr(fuse_req_t fuse, fuse_ino_t id, G_GNUC_UNUSED struct fuse_file_i
     Handle *open = borrow_if_open(mount, node);
     open = open ? open : borrow_open_twin(&request, node, &asker);
     node_describe(&request, open ? open->node : node, &about);
-    /* An editor is told of others' changes when it saves, and only if there are any. */
-    if (asker.habits & PROGRAM_EDITS)
-        about.st_mtime = mount->started;
-    if ((asker.habits & PROGRAM_COMPARES_SIZES) && node->entry.kind == ENTRY_GENERATED)
-        set_size(&about, 0);
+    suit_habits(mount, node, asker.habits, &about);
     g_autoptr(GError) error = NULL;
     if (!open || measure_open(&request, open->node, &asker, &about, &error))
         fuse_reply_attr(fuse, &about, 0);

@@ -24,6 +24,7 @@ static const Program PROGRAMS[] = {
     {"bsdcpio", false, PROGRAM_TRUSTS_STAT},
     {"busybox tar", false, PROGRAM_TRUSTS_STAT},
     {"busybox cpio", false, PROGRAM_TRUSTS_STAT},
+    {"python", false, PROGRAM_MAY_TRUST_STAT},
     {"rsync", false, PROGRAM_SETS_LENGTH | PROGRAM_DEAFENS_TO_QUIT | PROGRAM_STAGES},
     {"scp", false, PROGRAM_SETS_LENGTH},
     {"sftp-server", false, PROGRAM_CLOSES_WHEN_DONE},
@@ -54,13 +55,24 @@ static char *name_applet(pid_t process, const char *name)
     return g_strconcat("busybox ", name, NULL);
 }
 
+static char *name_program(pid_t process, const char *name, const char *executable)
+{
+    const char *slash = strrchr(executable, '/');
+    const char *file = slash ? slash + 1 : name;
+    if (strcmp(file, "busybox") == 0)
+        return name_applet(process, name);
+    /* A script runs under its own name. */
+    if (g_str_has_prefix(file, "python"))
+        return g_strdup("python");
+    /* Debian's vim runs as vim.basic, vim.tiny and so on. */
+    return g_strndup(name, strcspn(name, "."));
+}
+
 ProgramHabits program_habits(pid_t process, const char *name)
 {
     char executable[PROC_TEXT_ROOM];
     proc_read_link(process, "exe", executable);
-    /* Debian's vim runs as vim.basic, vim.tiny and so on. */
-    g_autofree char *known = g_str_has_suffix(executable, "/busybox") ? name_applet(process, name)
-                                                                      : g_strndup(name, strcspn(name, "."));
+    g_autofree char *known = name_program(process, name, executable);
     for (const Program *program = PROGRAMS; program < PROGRAMS + G_N_ELEMENTS(PROGRAMS); program++)
         if (strcmp(program->name, known) == 0)
             return !program->packaged_only || is_packaged(executable, name) ? program->habits : 0;

@@ -18,6 +18,7 @@ typedef enum {
                                     << 9, /* has a handler for SIGINT until that comes, and one for SIGUSR1 */
     PROGRAM_DEAFENS_TO_QUIT = 1 << 10,    /* ignores SIGUSR1 and SIGUSR2 only once it is on its way out */
     PROGRAM_STAGES = 1 << 11,             /* removes its scratch file only when a transfer has failed */
+    PROGRAM_MAY_TRUST_STAT = 1 << 12,     /* runs code of which some has that habit, and most does not */
 } ProgramHabits;
 
 /* `name` is the process's own, as ps shows it. */
