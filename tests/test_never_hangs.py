@@ -112,22 +112,10 @@ def test_a_crowd_on_a_frozen_server_holds_up_nothing_else(
         crowd.await_output("started")
         assert_the_rest_answers(sh, mounted, sqlite)
         crowd.signal(signal.SIGKILL)
-        wait_until(lambda: not group_has_members(crowd), "the whole crowd has died", PROMPTLY)
+        wait_until(lambda: not crowd.has_survivors(), "the whole crowd has died", PROMPTLY)
 
     assert_same(mounted.read("numbered.csv"), numbered_csv(ROWS))
     assert mounted.loads() == 1
-
-
-def group_has_members(leader):
-    """A zombie counts as gone: nothing in a container may be there to reap it."""
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            state, _, group = stat.read_text().rpartition(")")[2].split()[:3]
-        except OSError:
-            continue
-        if int(group) == leader.pid and state != "Z":
-            return True
-    return False
 
 
 def test_a_crowd_on_a_server_that_is_down_fails_alone(sandbox, sh, mount, start, disposable_postgres, sqlite):

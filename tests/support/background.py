@@ -46,6 +46,15 @@ class Background:
     def is_running(self) -> bool:
         return self._process.poll() is None
 
+    def has_survivors(self) -> bool:
+        """Whether any of the group lives. A zombie holds no files, and in a container may never be reaped."""
+        for stat in Path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError):
+                state, _, group = stat.read_text(errors="replace").rpartition(")")[2].split()[:3]
+                if int(group) == self.pid and state != "Z":
+                    return True
+        return False
+
     def await_output(self, text: str) -> None:
         descriptor = self._stdout.fileno()
         wait_until(lambda: text in decode(os.pread(descriptor, 1 << 20, 0)), f"the program prints {text!r}")
@@ -77,5 +86,6 @@ class Background:
         with suppress(ProcessLookupError):
             self.signal(signal.SIGKILL)
         self.finish()
+        wait_until(lambda: not self.has_survivors(), "the program's children have ended")
         self._stdout.close()
         self._stderr.close()
