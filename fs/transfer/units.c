@@ -25,6 +25,7 @@ void unit_free(Unit *unit)
     g_free(unit->origin);
     g_free(unit->path);
     g_free(unit->detail);
+    g_free(unit->definition_draft);
     g_free(unit);
 }
 
