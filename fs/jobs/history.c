@@ -49,7 +49,8 @@ void run_record_clear(RunRecord *record)
     *record = (RunRecord){0};
 }
 
-/* A run's lock is on the byte at its id. It belongs to the open file, so threads can tell each other apart. */
+/* A run's lock is on the byte at its id. It belongs to the open file, so threads can tell each other apart.
+ */
 static struct flock lock_of(int64_t id)
 {
     return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = id, .l_len = 1};
@@ -82,16 +83,20 @@ bool run_is_held(History *history, int64_t id)
     return held;
 }
 
-static bool insert_run(History *history, const char *job, const char *spec, bool exclusive, Claim *claim, GError **error)
+static bool insert_run(History *history, const char *job, const char *spec, bool exclusive, Claim *claim,
+                       GError **error)
 {
     StateFile *file = &history->file;
-    g_autoptr(sqlite3_stmt) busy = state_prepare(file, "SELECT 1 FROM runs WHERE job = ? AND ended IS NULL", "t", job);
+    g_autoptr(sqlite3_stmt) busy =
+        state_prepare(file, "SELECT 1 FROM runs WHERE job = ? AND ended IS NULL", "t", job);
     if (exclusive && state_step(busy))
         return fail(error, EBUSY, "job %s is running; wait for it, or cancel it", job);
     return state_run(file, error,
                      "INSERT INTO runs(job, number, spec, state, queued)"
-                     " SELECT ?1, coalesce(max(number), 0) + 1, ?2, 'queued', ?3 FROM runs WHERE job = ?1", "tti", job, spec, milliseconds_now()) &&
-           (run_claim(history, sqlite3_last_insert_rowid(file->handle), claim) || fail_errno(error, "cannot lock %s", history->lock_path)) &&
+                     " SELECT ?1, coalesce(max(number), 0) + 1, ?2, 'queued', ?3 FROM runs WHERE job = ?1",
+                     "tti", job, spec, milliseconds_now()) &&
+           (run_claim(history, sqlite3_last_insert_rowid(file->handle), claim) ||
+            fail_errno(error, "cannot lock %s", history->lock_path)) &&
            state_run(file, error,
                      "DELETE FROM runs WHERE ended IS NOT NULL AND ("
                      " (job = ?1 AND number <= (SELECT max(number) FROM runs WHERE job = ?1) - ?2)"
@@ -100,12 +105,14 @@ static bool insert_run(History *history, const char *job, const char *spec, bool
                      "tii", job, (int64_t)KEPT_FOR_A_JOB, (int64_t)KEPT_IN_ALL);
 }
 
-bool run_add(History *history, const char *job, const char *spec, bool exclusive, Claim *claim, GError **error)
+bool run_add(History *history, const char *job, const char *spec, bool exclusive, Claim *claim,
+             GError **error)
 {
     StateFile *file = &history->file;
     *claim = (Claim){0, -1};
     HOLD(&file->lock);
-    if (state_begin(file, false, error) && state_end(file, insert_run(history, job, spec, exclusive, claim, error), error))
+    if (state_begin(file, false, error) &&
+        state_end(file, insert_run(history, job, spec, exclusive, claim, error), error))
         return true;
     claim_release(claim);
     return false;
@@ -114,23 +121,35 @@ bool run_add(History *history, const char *job, const char *spec, bool exclusive
 bool run_read(History *history, int64_t id, RunRecord *record)
 {
     HOLD(&history->file.lock);
-    g_autoptr(sqlite3_stmt) row = state_prepare(&history->file,
+    g_autoptr(sqlite3_stmt) row = state_prepare(
+        &history->file,
         "SELECT job, number, spec, state, queued, started, ended, error, cancel, last_commit, pending,"
-        " pending_identity, pending_transaction FROM runs WHERE id = ?", "i", id);
+        " pending_identity, pending_transaction FROM runs WHERE id = ?",
+        "i", id);
     if (!state_step(row))
         return false;
-    *record = (RunRecord){id, state_text(row, 0), sqlite3_column_int64(row, 1), state_text(row, 2),
-                          state_named((const char *)sqlite3_column_text(row, 3)), sqlite3_column_int64(row, 4),
-                          sqlite3_column_int64(row, 5), sqlite3_column_int64(row, 6), state_text(row, 7),
-                          sqlite3_column_int(row, 8), sqlite3_column_int(row, 9), sqlite3_column_int(row, 10),
-                          state_text(row, 11), state_text(row, 12)};
+    *record = (RunRecord){id,
+                          state_text(row, 0),
+                          sqlite3_column_int64(row, 1),
+                          state_text(row, 2),
+                          state_named((const char *)sqlite3_column_text(row, 3)),
+                          sqlite3_column_int64(row, 4),
+                          sqlite3_column_int64(row, 5),
+                          sqlite3_column_int64(row, 6),
+                          state_text(row, 7),
+                          sqlite3_column_int(row, 8),
+                          sqlite3_column_int(row, 9),
+                          sqlite3_column_int(row, 10),
+                          state_text(row, 11),
+                          state_text(row, 12)};
     return true;
 }
 
 int64_t run_find(History *history, const char *job, int64_t number)
 {
     HOLD(&history->file.lock);
-    g_autoptr(sqlite3_stmt) found = state_prepare(&history->file, "SELECT max(id) FROM runs WHERE job = ?1 AND ?2 IN (0, number)", "ti", job, number);
+    g_autoptr(sqlite3_stmt) found = state_prepare(
+        &history->file, "SELECT max(id) FROM runs WHERE job = ?1 AND ?2 IN (0, number)", "ti", job, number);
     return state_step(found) ? sqlite3_column_int64(found, 0) : 0;
 }
 
@@ -138,7 +157,8 @@ GArray *runs_unended(History *history)
 {
     GArray *ids = g_array_new(false, false, sizeof(int64_t));
     HOLD(&history->file.lock);
-    g_autoptr(sqlite3_stmt) rows = state_prepare(&history->file, "SELECT id FROM runs WHERE ended IS NULL", "");
+    g_autoptr(sqlite3_stmt) rows =
+        state_prepare(&history->file, "SELECT id FROM runs WHERE ended IS NULL", "");
     while (state_step(rows)) {
         int64_t id = sqlite3_column_int64(rows, 0);
         g_array_append_val(ids, id);
@@ -149,7 +169,8 @@ GArray *runs_unended(History *history)
 char **runs_list_numbers(History *history, const char *job)
 {
     HOLD(&history->file.lock);
-    return state_texts(state_prepare(&history->file, "SELECT number FROM runs WHERE job = ? ORDER BY number", "t", job));
+    return state_texts(
+        state_prepare(&history->file, "SELECT number FROM runs WHERE job = ? ORDER BY number", "t", job));
 }
 
 char **runs_list_jobs(History *history)
@@ -161,19 +182,21 @@ char **runs_list_jobs(History *history)
 void run_note_start(History *history, int64_t id)
 {
     HOLD(&history->file.lock);
-    state_run(&history->file, NULL, "UPDATE runs SET state = 'running', started = ? WHERE id = ?", "ii", milliseconds_now(), id);
+    state_run(&history->file, NULL, "UPDATE runs SET state = 'running', started = ? WHERE id = ?", "ii",
+              milliseconds_now(), id);
 }
 
 bool run_note_end(History *history, int64_t id, RunState state, const char *message, GError **error)
 {
     HOLD(&history->file.lock);
-    return state_run(&history->file, error, "UPDATE runs SET state = ?, error = ?, ended = ? WHERE id = ?", "ttii",
-                     STATE_NAMES[state], message, milliseconds_now(), id);
+    return state_run(&history->file, error, "UPDATE runs SET state = ?, error = ?, ended = ? WHERE id = ?",
+                     "ttii", STATE_NAMES[state], message, milliseconds_now(), id);
 }
 
 bool runs_ask_to_cancel(History *history, const char *job)
 {
     HOLD(&history->file.lock);
-    return state_run(&history->file, NULL, "UPDATE runs SET cancel = 1 WHERE job = ? AND ended IS NULL", "t", job) &&
+    return state_run(&history->file, NULL, "UPDATE runs SET cancel = 1 WHERE job = ? AND ended IS NULL", "t",
+                     job) &&
            sqlite3_changes(history->file.handle) > 0;
 }

@@ -1,4 +1,5 @@
-/* .jobs: the files through which jobs are saved, started and watched, and a mount reports what it has done. */
+/* .jobs: the files through which jobs are saved, started and watched, and a mount reports what it has done.
+ */
 #pragma once
 
 #include "jobs/jobs.h"

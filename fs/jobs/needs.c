@@ -27,7 +27,8 @@ static bool check_no_cycle(const GArray *trail, const char *name, GError **error
         if (cycle->len || strcmp(earlier, name) == 0)
             g_string_append_printf(cycle, "%s needs ", earlier);
     }
-    return !cycle->len || fail(error, ERROR_DATA, "%s%s, which is a cycle; take one of them out of needs=", cycle->str, name);
+    return !cycle->len || fail(error, ERROR_DATA,
+                               "%s%s, which is a cycle; take one of them out of needs=", cycle->str, name);
 }
 
 char **needs_in_order(Jobs *jobs, const char *name, const Options *keys, bool complete, GError **error)

@@ -40,7 +40,8 @@ static void hand_over(Jobs *jobs, int64_t id, const char *key, const char *const
     char said[SHOWN_BYTES] = "";
     if (pwrite(input, text, strlen(text), 0) < 0)
         error_set_errno(&error, "cannot keep the result");
-    else if (g_spawn_async_with_fds(NULL, (char **)command, NULL, G_SPAWN_DO_NOT_REAP_CHILD, prepare_child, NULL, &child, input, output, output, &error))
+    else if (g_spawn_async_with_fds(NULL, (char **)command, NULL, G_SPAWN_DO_NOT_REAP_CHILD, prepare_child,
+                                    NULL, &child, input, output, output, &error))
         g_spawn_check_wait_status(await(child, &jobs->stopping), &error);
     if (pread(output, said, sizeof said - 1, 0) > 0)
         run_log(jobs, id, key, g_strchomp(said));
@@ -66,7 +67,10 @@ void send_notices(Jobs *jobs, int64_t id, const Options *keys)
         return;
     /* /usr/sbin is not on the path of ordinary users. */
     g_autofree char *sendmail = g_find_program_in_path("sendmail");
-    g_autofree char *mail = g_strdup_printf("To: %s\nSubject: spoolfs job %s: %s\nMIME-Version: 1.0\nContent-Type: text/plain; charset=UTF-8\n\n%s",
+    g_autofree char *mail = g_strdup_printf("To: %s\nSubject: spoolfs job %s: %s\nMIME-Version: "
+                                            "1.0\nContent-Type: text/plain; charset=UTF-8\n\n%s",
                                             keys->email, record.job, run_state_name(record.state), result);
-    hand_over(jobs, id, "email", (const char *const[]){sendmail ? sendmail : "/usr/sbin/sendmail", "-i", keys->email, NULL}, mail);
+    hand_over(jobs, id, "email",
+              (const char *const[]){sendmail ? sendmail : "/usr/sbin/sendmail", "-i", keys->email, NULL},
+              mail);
 }

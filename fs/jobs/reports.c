@@ -4,7 +4,9 @@
 #include "tree/activity.h"
 
 #define TIME_SQL(column) "strftime('%Y-%m-%dT%H:%M:%fZ', " column " / 1000.0, 'unixepoch')"
-#define SUM_SQL(column) "(SELECT coalesce(sum(" column "), 0) FROM tallies WHERE run = id AND NOT pending AND state <> 'unknown')"
+#define SUM_SQL(column)                                                                                      \
+    "(SELECT coalesce(sum(" column "), 0) FROM tallies WHERE run = id AND NOT pending AND state <> "         \
+                                   "'unknown')"
 
 /* The columns of a row, under their own names. */
 static void append_members(Buffer *out, sqlite3_stmt *row, const char *separator)
@@ -35,13 +37,44 @@ char *report_result(History *history, int64_t id)
     StateFile *file = &history->file;
     Buffer out = {0};
     HOLD(&file->lock);
-    g_autoptr(sqlite3_stmt) run = state_prepare(file,
-        "SELECT job, number AS id, state, " TIME_SQL("queued") " AS queued, " TIME_SQL("started") " AS started, " TIME_SQL("ended") " AS ended,"
-        " (ended - started) / 1000.0 AS seconds, error, " SUM_SQL("read") " AS rows_read, " SUM_SQL("loaded") " AS rows_loaded, "
-        SUM_SQL("rejected") " AS rows_rejected FROM runs WHERE id = ?", "i", id);
-    g_autoptr(sqlite3_stmt) tables = state_prepare(file,
+    g_autoptr(sqlite3_stmt)
+        run =
+            state_prepare(file,
+                          "SELECT job, number AS id, state, " TIME_SQL("queued") " AS queued, " TIME_SQL(
+                              "started") " AS started, " TIME_SQL("ended") " AS ended,"
+                                                                           " (ended - started) / 1000.0 AS "
+                                                                           "seconds, error, " SUM_SQL("read") " AS rows_read, " SUM_SQL(
+                                                                               "loaded") " AS "
+                                                                                         "rows_loaded,"
+                                                                                         " " SUM_SQL("rejecte"
+                                                                                                     "d") " A"
+                                                                                                          "S "
+                                                                                                          "ro"
+                                                                                                          "ws"
+                                                                                                          "_r"
+                                                                                                          "ej"
+                                                                                                          "ec"
+                                                                                                          "te"
+                                                                                                          "d "
+                                                                                                          "FR"
+                                                                                                          "OM"
+                                                                                                          " r"
+                                                                                                          "un"
+                                                                                                          "s "
+                                                                                                          "WH"
+                                                                                                          "ER"
+                                                                                                          "E "
+                                                                                                          "id"
+                                                                                                          " ="
+                                                                                                          " "
+                                                                                                          "?",
+                          "i", id);
+    g_autoptr(sqlite3_stmt) tables = state_prepare(
+        file,
         "SELECT origin AS \"from\", target AS \"to\", mode, state, read AS rows_read, loaded AS rows_loaded,"
-        " rejected AS rows_rejected, checksum, detail FROM tallies WHERE run = ? AND NOT pending ORDER BY position", "i", id);
+        " rejected AS rows_rejected, checksum, detail FROM tallies WHERE run = ? AND NOT pending ORDER BY "
+        "position",
+        "i", id);
     if (!state_step(run))
         return NULL;
     buffer_append_text(&out, "{\n  ");
@@ -67,15 +100,23 @@ char *report_list(History *history)
 {
     GString *out = g_string_new("job,saved,id,state,started,ended,rows_loaded,error\n");
     HOLD(&history->file.lock);
-    g_autoptr(sqlite3_stmt) rows = state_prepare(&history->file,
-        "SELECT n.name, iif(n.name IN (SELECT name FROM definitions), 'yes', 'no'), number, state, " TIME_SQL("started") ", " TIME_SQL("ended") ","
-        " iif(id, " SUM_SQL("loaded") ", NULL), '\"' || replace(error, '\"', '\"\"') || '\"'"
-        " FROM (SELECT name FROM definitions UNION SELECT job FROM runs) n"
-        " LEFT JOIN runs ON id = (SELECT max(id) FROM runs WHERE job = n.name) ORDER BY n.name", "");
+    g_autoptr(sqlite3_stmt) rows =
+        state_prepare(
+            &history->file,
+            "SELECT n.name, iif(n.name IN (SELECT name FROM definitions), 'yes', 'no'), number, "
+            "state, " TIME_SQL("started") ", " TIME_SQL(
+                "ended") ","
+                         " iif(id, " SUM_SQL(
+                             "loaded") ", NULL), '\"' || replace(error, '\"', '\"\"') || '\"'"
+                                       " FROM (SELECT name FROM definitions UNION SELECT job FROM runs) n"
+                                       " LEFT JOIN runs ON id = (SELECT max(id) FROM runs WHERE job = "
+                                       "n.name) ORDER BY n.name",
+            "");
     while (state_step(rows))
         for (int i = 0; i < sqlite3_column_count(rows); i++) {
             const char *text = (const char *)sqlite3_column_text(rows, i);
-            g_string_append_printf(out, "%s%c", text ? text : "", i + 1 < sqlite3_column_count(rows) ? ',' : '\n');
+            g_string_append_printf(out, "%s%c", text ? text : "",
+                                   i + 1 < sqlite3_column_count(rows) ? ',' : '\n');
         }
     return g_string_free(out, false);
 }
@@ -88,7 +129,8 @@ char *report_status(RunState state, uint64_t rows, uint64_t expected, double sec
     g_string_printf(line, "%s %s rows=%" G_GUINT64_FORMAT, stamp, run_state_name(state), rows);
     /* The total is an estimate, so only the end is 100. */
     if (state == RUN_DONE || expected)
-        g_string_append_printf(line, " percent=%d", state == RUN_DONE ? 100 : (int)MIN(rows * 100 / expected, 99));
+        g_string_append_printf(line, " percent=%d",
+                               state == RUN_DONE ? 100 : (int)MIN(rows * 100 / expected, 99));
     else
         g_string_append(line, " percent=-");
     g_string_append_printf(line, " rate=%.0f", rate);

@@ -1,7 +1,8 @@
 /* The files of one run. An open file stays with its run when the job is started again. */
 #include "jobs/jobs_folder.h"
 
-const char *const RUN_FILES[] = {"state", STREAM_STATUS, "follow", "wait", "result.json", "spec", STREAM_LOG, STREAM_REJECTS, NULL};
+const char *const RUN_FILES[] = {"state", STREAM_STATUS, "follow",       "wait", "result.json",
+                                 "spec",  STREAM_LOG,    STREAM_REJECTS, NULL};
 
 typedef struct {
     Content content;
@@ -10,20 +11,23 @@ typedef struct {
     const char *stream;
 } RunFile;
 
-static ssize_t read_stream(Content *content, uint64_t offset, char *to, size_t length, G_GNUC_UNUSED Cancel *cancel, G_GNUC_UNUSED GError **error)
+static ssize_t read_stream(Content *content, uint64_t offset, char *to, size_t length,
+                           G_GNUC_UNUSED Cancel *cancel, G_GNUC_UNUSED GError **error)
 {
     const RunFile *self = (RunFile *)content;
     return (ssize_t)stream_read(self->jobs->history, self->id, self->stream, offset, to, length);
 }
 
-static bool measure_stream(Content *content, uint64_t *size, G_GNUC_UNUSED Cancel *cancel, G_GNUC_UNUSED GError **error)
+static bool measure_stream(Content *content, uint64_t *size, G_GNUC_UNUSED Cancel *cancel,
+                           G_GNUC_UNUSED GError **error)
 {
     const RunFile *self = (RunFile *)content;
     *size = stream_length(self->jobs->history, self->id, self->stream);
     return true;
 }
 
-static ssize_t follow_stream(Content *content, uint64_t offset, char *to, size_t length, Cancel *cancel, GError **error)
+static ssize_t follow_stream(Content *content, uint64_t offset, char *to, size_t length, Cancel *cancel,
+                             GError **error)
 {
     const RunFile *self = (RunFile *)content;
     for (; cancel_check(cancel, error); g_usleep(CANCEL_POLL_MS * G_TIME_SPAN_MILLISECOND)) {
@@ -37,20 +41,23 @@ static ssize_t follow_stream(Content *content, uint64_t offset, char *to, size_t
 
 static const char DONE[] = "done\n";
 
-static bool measure_outcome(G_GNUC_UNUSED Content *content, uint64_t *size, G_GNUC_UNUSED Cancel *cancel, G_GNUC_UNUSED GError **error)
+static bool measure_outcome(G_GNUC_UNUSED Content *content, uint64_t *size, G_GNUC_UNUSED Cancel *cancel,
+                            G_GNUC_UNUSED GError **error)
 {
     *size = strlen(DONE);
     return true;
 }
 
-static ssize_t await_outcome(Content *content, uint64_t offset, char *to, size_t length, Cancel *cancel, GError **error)
+static ssize_t await_outcome(Content *content, uint64_t offset, char *to, size_t length, Cancel *cancel,
+                             GError **error)
 {
     const RunFile *self = (RunFile *)content;
     g_auto(RunRecord) record = {0};
     if (!jobs_wait(self->jobs, self->id, cancel, error))
         return -1;
     if (!run_read(self->jobs->history, self->id, &record) || record.state != RUN_DONE) {
-        error_set(error, EIO, "%s: %s", run_state_name(record.state), record.error ? record.error : "the run is no longer kept");
+        error_set(error, EIO, "%s: %s", run_state_name(record.state),
+                  record.error ? record.error : "the run is no longer kept");
         return -1;
     }
     size_t start = MIN(offset, strlen(DONE));

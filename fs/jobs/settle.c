@@ -9,11 +9,13 @@ static Fate ask(Source *source, const RunRecord *record, Cancel *cancel)
 {
     Patience patience = patience_of(cancel, INQUIRY_MS);
     g_auto(Lease) lease = {0};
-    if (!source->driver->learn_fate || !source_borrow(source, BORROW_BRIEFLY, &patience.cancel, NULL, &lease, NULL) ||
+    if (!source->driver->learn_fate ||
+        !source_borrow(source, BORROW_BRIEFLY, &patience.cancel, NULL, &lease, NULL) ||
         g_strcmp0(lease.db->identity, record->pending_identity) != 0)
         return FATE_UNKNOWN;
     Fate fate;
-    while ((fate = source->driver->learn_fate(lease.db, record->pending_transaction)) == FATE_UNKNOWN && !cancel_requested(&patience.cancel))
+    while ((fate = source->driver->learn_fate(lease.db, record->pending_transaction)) == FATE_UNKNOWN &&
+           !cancel_requested(&patience.cancel))
         g_usleep(RETRY_MS * G_TIME_SPAN_MILLISECOND);
     return fate;
 }
@@ -32,13 +34,18 @@ static void settle(Jobs *jobs, const RunRecord *record)
     Fate fate = record->pending ? learn_fate(jobs, record) : FATE_COMMITTED;
     if (record->pending)
         tallies_conclude(jobs->history, record->id, fate);
-    RunState state = fate == FATE_UNKNOWN ? RUN_UNKNOWN : fate == FATE_COMMITTED && record->last_commit ? RUN_DONE : RUN_FAILED;
+    RunState state = fate == FATE_UNKNOWN                            ? RUN_UNKNOWN
+                     : fate == FATE_COMMITTED && record->last_commit ? RUN_DONE
+                                                                     : RUN_FAILED;
     g_autofree char *message = NULL;
     if (state == RUN_FAILED)
-        message = g_strdup("its process died; nothing was committed but what result.json lists, so run it again");
+        message =
+            g_strdup("its process died; nothing was committed but what result.json lists, so run it again");
     if (state == RUN_UNKNOWN)
-        message = g_strconcat("its process died during a commit, so the outcome is unknown; check it with compare=yes",
-                              record->pending_transaction ? ", or ask the server about transaction " : NULL, record->pending_transaction, NULL);
+        message = g_strconcat(
+            "its process died during a commit, so the outcome is unknown; check it with compare=yes",
+            record->pending_transaction ? ", or ask the server about transaction " : NULL,
+            record->pending_transaction, NULL);
     g_autofree char *status = report_status(state, 0, 0, 0);
     run_conclude(jobs, record->id, record->job, state, message, status);
 }

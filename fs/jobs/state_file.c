@@ -64,7 +64,8 @@ bool state_finish(StateFile *file, sqlite3_stmt *statement, GError **error)
 
 bool state_begin(StateFile *file, bool durable, GError **error)
 {
-    return run_script(file, durable ? "PRAGMA synchronous = FULL; BEGIN IMMEDIATE" : "BEGIN IMMEDIATE", error);
+    return run_script(file, durable ? "PRAGMA synchronous = FULL; BEGIN IMMEDIATE" : "BEGIN IMMEDIATE",
+                      error);
 }
 
 bool state_end(StateFile *file, bool well, GError **error)
@@ -89,11 +90,16 @@ static bool prepare_format(StateFile *file, GError **error)
     int version = sqlite3_column_int(asked, 0);
     sqlite3_reset(asked);
     if (version > FORMAT_VERSION)
-        return fail(error, ENOTSUP,
-                    "%s has format version %d, and this spoolfs knows only %d; upgrade spoolfs, or choose another "
-                    "folder with --state", file->path, version, FORMAT_VERSION);
-    return run_script(file, "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_mode = WAL", error) &&
-           (version || (state_begin(file, false, error) && state_end(file, run_script(file, TABLES, error), error)));
+        return fail(
+            error, ENOTSUP,
+            "%s has format version %d, and this spoolfs knows only %d; upgrade spoolfs, or choose another "
+            "folder with --state",
+            file->path, version, FORMAT_VERSION);
+    return run_script(file,
+                      "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_mode = WAL",
+                      error) &&
+           (version ||
+            (state_begin(file, false, error) && state_end(file, run_script(file, TABLES, error), error)));
 }
 
 bool state_file_open(StateFile *file, const char *folder, GError **error)
@@ -106,8 +112,10 @@ bool state_file_open(StateFile *file, const char *folder, GError **error)
     flock(turn, LOCK_EX);
     /* Specs and rejected rows are for the owner alone. */
     mknod(file->path, S_IFREG | 0600, 0);
-    bool done = (sqlite3_open_v2(file->path, &file->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL) == SQLITE_OK &&
-                 sqlite3_busy_timeout(file->handle, BUSY_MS) == SQLITE_OK) || fail_state(file, error);
+    bool done = (sqlite3_open_v2(file->path, &file->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
+                                 NULL) == SQLITE_OK &&
+                 sqlite3_busy_timeout(file->handle, BUSY_MS) == SQLITE_OK) ||
+                fail_state(file, error);
     done = done && prepare_format(file, error);
     close(turn);
     return done;

@@ -24,7 +24,8 @@ bool state_step(sqlite3_stmt *statement);
 bool state_finish(StateFile *file, sqlite3_stmt *statement, GError **error);
 #define state_run(file, error, ...) state_finish(file, state_prepare(file, __VA_ARGS__), error)
 
-/* A `durable` transaction is on the disk when it ends. Others may be lost to a power cut, but not to a crash. */
+/* A `durable` transaction is on the disk when it ends. Others may be lost to a power cut, but not to a crash.
+ */
 bool state_begin(StateFile *file, bool durable, GError **error);
 /* Commits if all went `well`, and otherwise rolls back. */
 bool state_end(StateFile *file, bool well, GError **error);

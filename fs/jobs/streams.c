@@ -1,12 +1,15 @@
 /* A stream is a row for each append, keyed by its offset. */
 #include "jobs/history.h"
 
-#define LENGTH_SQL "coalesce((SELECT start + length(bytes) FROM streams WHERE run = ?1 AND name = ?2 ORDER BY start DESC LIMIT 1), 0)"
+#define LENGTH_SQL                                                                                           \
+    "coalesce((SELECT start + length(bytes) FROM streams WHERE run = ?1 AND name = ?2 ORDER BY start DESC "  \
+    "LIMIT 1), 0)"
 
 void stream_append(History *history, int64_t id, const char *name, const char *text)
 {
     HOLD(&history->file.lock);
-    state_run(&history->file, NULL, "INSERT INTO streams VALUES (?1, ?2, " LENGTH_SQL ", CAST(?3 AS BLOB))", "itt", id, name, text);
+    state_run(&history->file, NULL, "INSERT INTO streams VALUES (?1, ?2, " LENGTH_SQL ", CAST(?3 AS BLOB))",
+              "itt", id, name, text);
 }
 
 uint64_t stream_length(History *history, int64_t id, const char *name)
@@ -19,9 +22,11 @@ uint64_t stream_length(History *history, int64_t id, const char *name)
 size_t stream_read(History *history, int64_t id, const char *name, uint64_t offset, char *to, size_t length)
 {
     HOLD(&history->file.lock);
-    g_autoptr(sqlite3_stmt) rows = state_prepare(&history->file,
+    g_autoptr(sqlite3_stmt) rows = state_prepare(
+        &history->file,
         "SELECT substr(bytes, max(?3 - start, 0) + 1) FROM streams WHERE run = ?1 AND name = ?2 AND start >="
-        " (SELECT max(start) FROM streams WHERE run = ?1 AND name = ?2 AND start <= ?3) ORDER BY start", "iti", id, name, (int64_t)offset);
+        " (SELECT max(start) FROM streams WHERE run = ?1 AND name = ?2 AND start <= ?3) ORDER BY start",
+        "iti", id, name, (int64_t)offset);
     size_t got = 0;
     while (got < length && state_step(rows)) {
         const void *bytes = sqlite3_column_blob(rows, 0);

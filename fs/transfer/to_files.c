@@ -77,7 +77,9 @@ static bool publish(Transfer *transfer, Unit **units, size_t count, GError **err
     }
     HOLD(&transfer->committing);
     if (!cancel_check(&transfer->cancel, error) ||
-        !observer->intend(observer, &(Intent){.is_last = count == transfer->units->len, .tallies = tallies, .count = count}, error))
+        !observer->intend(
+            observer, &(Intent){.is_last = count == transfer->units->len, .tallies = tallies, .count = count},
+            error))
         return false;
     size_t done = 0;
     while (done < count && publish_unit(transfer, units[done], error))
