@@ -278,3 +278,19 @@ def test_run_rolls_back_when_it_is_interrupted(sandbox, sqlite, postgres, number
         output, _ = process.communicate(timeout=20)
 
     assert process.returncode == 1 and json.loads(output)["state"] == "cancelled" and postgres.tables() == []
+
+
+@pytest.mark.parametrize("ending", ["\\n", ""], ids=["newline", "close"])
+def test_a_line_that_comes_in_pieces_is_one_job(sh, jobs, target, ending):
+    sh(f"{{ printf 'move {COPY}'; /bin/true; /bin/printf ' mode=append{ending}'; }} > mnt/.jobs/start")
+
+    assert jobs.finish("move")["id"] == 1 and target.contents("t") == [(0,), (1,), (2,)]
+
+
+def test_a_need_is_not_met_by_a_run_with_other_keys(jobs, target):
+    jobs.tell("load.job", "from = shop/main/t\nto = other\nmode = append\n")
+    with locked(target, "t"):
+        jobs.start("load limit=0")
+        jobs.start("all needs=load")
+
+    assert jobs.finish("all")["state"] == "done" and target.count("t") == 3

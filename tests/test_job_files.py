@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.formats import decompress, parse_csv, parse_jsonl
-from support.jobs import by_table, refuse_job, run_job, try_job
+from support.jobs import by_table, command_for, refuse_job, run_job, try_job
 
 
 def write(sandbox, files):
@@ -185,3 +185,81 @@ def test_allow_path_bounds_what_is_read_and_written(sandbox, db):
     run_job(sandbox, db, "--allow-path=open", "from=./open", "to=db")
 
     assert db.tables() == ["a"] and os.listdir(sandbox.path / "opener") == ["b.csv"]
+
+
+def test_a_dated_file_is_no_part_and_a_missing_part_is_refused(sandbox, db):
+    db.create("sales", "v integer", [(1,)])
+    write(sandbox, {"in/sales-20240101.csv": "v\n2\n", "in/sales-90210.csv": "v\n3\n"})
+    write(sandbox, {"gap/sales-00001.csv": "v\n2\n", "gap/sales-00003.csv": "v\n3\n"})
+
+    run_job(sandbox, db, "from=./in", "to=db")
+
+    assert "part 2 is missing" in refuse_job(sandbox, db, "from=./gap", "to=db")
+    assert db.contents("sales") == [(1,)] and db.tables() == ["sales", "sales-20240101", "sales-90210"]
+
+
+@pytest.mark.parametrize(
+    "form, key", [("csv", "mode=replace"), ("jsonl", "max_delete=0"), ("jsonl", "expect_rows=1000")]
+)
+def test_a_backup_that_was_cut_to_nothing_is_refused(sandbox, numbers, form, key):
+    run_job(sandbox, numbers, "from=db", "to=./backup", f"format={form}")
+    write(sandbox, {f"backup/t.{form}": ""})
+
+    refuse_job(sandbox, numbers, "from=./backup", "to=db", key)
+
+    assert numbers.count("t") == 1000
+
+
+@pytest.mark.parametrize(
+    "obstacle, key", [("t.ddl/x", "format=csv"), ("t-00001.csv", "format=csv"), ("t.csv", "split_rows=600")]
+)
+def test_what_is_in_the_way_of_a_file_is_found_before_any_is_written(sandbox, numbers, obstacle, key):
+    (sandbox.path / "out").mkdir()
+    write(sandbox, {f"out/{obstacle}": "old"})
+
+    assert "remove it" in refuse_job(sandbox, numbers, "from=db", "to=./out", key)
+    assert os.listdir(sandbox.path / "out") == [obstacle.partition("/")[0]]
+
+
+def test_tables_whose_types_differ_are_not_merged(sandbox, postgres):
+    postgres.create("a", "v jsonb", [("1",)])
+    postgres.create("b", "v text", [("12",)])
+
+    assert "another type in pg/public/b" in refuse_job(sandbox, postgres, "from=pg", "to=./all.jsonl")
+
+
+def test_max_errors_keeps_rows_that_refer_to_later_ones(sandbox, db):
+    db.create("t", "id integer PRIMARY KEY, boss integer REFERENCES t (id), v integer CHECK (v > 0)")
+    write(sandbox, {"t.csv": "id,boss,v\n1,4,1\n2,4,1\n3,,-1\n4,,1\n"})
+
+    report = run_job(sandbox, db, "from=./t.csv", "to=db", "max_errors=9")
+
+    assert report["rows_rejected"] == 1 and [row[0] for row in db.contents("t")] == [1, 2, 4]
+    write(sandbox, {"t.csv": "id,boss,v\n7,8,1\n"})
+    refuse_job(sandbox, db, "from=./t.csv", "to=db", "mode=append")
+
+
+def test_a_backup_with_a_table_too_many_or_too_few_is_told_of(sandbox, numbers):
+    numbers.create("gone", "v integer")
+    run_job(sandbox, numbers, "from=db", "to=./backup")
+    numbers.execute("DROP TABLE gone")
+
+    assert (
+        "gone.ddl: is not from this run"
+        in sandbox.run(*command_for(numbers, "from=db", "to=./backup")).stdout
+    )
+    run_job(sandbox, numbers, "from=./backup", "to=db", "exclude=gone.csv")
+    (sandbox.path / "backup/gone.csv").unlink()
+    assert "gone.ddl has no data file" in refuse_job(sandbox, numbers, "from=./backup", "to=db")
+    run_job(sandbox, numbers, "from=./backup", "to=db", "exclude=gone")
+    assert numbers.tables() == ["t"]
+
+
+def test_run_says_where_the_rejected_rows_are_and_writes_through_a_link(sandbox):
+    write(sandbox, {"in.csv": "a,b\n1,2\n3\n", "real/out.csv": "old"})
+    (sandbox.path / "out.csv").symlink_to("real/out.csv")
+
+    path = sandbox.spoolfs("run", "from=./in.csv", "to=./out.csv", "max_errors=1").stderr.split()[-1]
+
+    assert [reject["line"] for reject in parse_jsonl((sandbox.path / path).read_text())] == [3]
+    assert texts(sandbox.path / "real") == {"out.csv": "a,b\n1,2\n"}

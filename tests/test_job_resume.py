@@ -71,6 +71,7 @@ def test_shards_load_side_by_side_into_a_new_table(sandbox, db, other_db, key):
         assert by_table(report, "mode") == {"t": mode} and report["rows_loaded"] == ROWS
 
     assert_same(other_db.contents("t"), db.contents("t"))
+    assert other_db.engine == "sqlite" or other_db.value("SELECT count(DISTINCT xmin::text) FROM t") == 5
     assert other_db.primary_key("t") == db.primary_key("t") and other_db.tables() == ["t"]
 
 
@@ -118,9 +119,10 @@ def test_resume_refuses_a_changed_file_and_changed_keys(sandbox, db, big_file):
     loaded = try_job(sandbox, *job)["rows_loaded"]
     unblock(db)
 
-    assert "a key of the job has changed" in refuse_job(sandbox, *job, "skip=1")
+    for key in ("skip=1", "date_format=%d", "strict=no", "param.x=1", "commit=table"):
+        assert "a key of the job has changed" in refuse_job(sandbox, *job, key)
     os.utime(big_file, (1, 1))
-    assert "t.csv has changed" in refuse_job(sandbox, *job)
+    assert "t.csv or a key" in refuse_job(sandbox, *job)
     assert db.count("t") == loaded
 
 
@@ -140,7 +142,9 @@ def test_shards_without_a_key_start_over_or_refuse_to_resume(sandbox, db, other_
     assert_same(other_db.contents("t"), db.contents("t"))
 
 
-@pytest.mark.parametrize("again", [["commit=shard", "resume=yes"], ["commit=shard"], []], ids=str)
+@pytest.mark.parametrize(
+    "again", [["commit=shard", "resume=yes"], ["commit=shard"], [], ["create=no"]], ids=str
+)
 def test_a_table_that_an_interrupted_run_made_still_gets_its_key(sandbox, sqlite, postgres, again):
     sqlite.create("t", "id integer PRIMARY KEY, v integer")
     sqlite.fill("t", ROWS, f"n, iif(n = {ROWS}, 'word', n)")
@@ -182,3 +186,77 @@ def test_resume_after_a_kill_skips_the_tables_that_were_committed(sandbox, mount
         [(2,)],
         [],
     )
+
+
+def test_marks_belong_to_their_tables_however_the_job_is_spelled(sandbox, sqlite, new_sqlite, other_db):
+    twin = new_sqlite("twin")
+    for table in "pqz":
+        for side in (sqlite, twin):
+            side.create(table, "id integer", [(1,)])
+        other_db.create(table, "id integer")
+    block(other_db, "q", 1)
+    job = (sqlite, twin, other_db, "commit=table", "mode=append", "workers=1")
+
+    refuse_job(sandbox, *job, "from=shop", "to=other", "include=p,q")
+    unblock(other_db)
+    run_job(sandbox, *job, "from=shop", "to=other", "include=z")
+    assert "unfinished job from shop/main/p" in refuse_job(
+        sandbox, *job, "from=twin", "to=other", "resume=yes"
+    )
+    run_job(sandbox, *job, "from=twin", "to=other", "include=p,z")
+    run_job(sandbox, *job, "from=shop/main/[pq]", f"to={other_db.folder}/", "resume=yes")
+
+    assert [other_db.count(table) for table in "pqz"] == [2, 1, 2] and own_tables(other_db) == []
+
+
+@pytest.mark.parametrize(
+    "name, text, cause",
+    [
+        ("t.csv", "id\n" + "1\n" * 50, "would erase it"),
+        ("t.csv", "id,nose\n" + "1,a\n" * 50, "nose"),
+        ("t.jsonl", "\n" * 50, "the file is empty"),
+    ],
+    ids=["missing column", "unknown column", "no rows"],
+)
+def test_shards_refuse_what_a_whole_load_would_before_they_empty_the_table(sandbox, big, name, text, cause):
+    (sandbox.path / name).write_text(text)
+
+    assert cause in refuse_job(sandbox, big, f"from=./{name}", "to=db", "commit=shard", "shards=2")
+    assert big.count("t") == ROWS and own_tables(big) == []
+
+
+def test_a_table_that_refers_to_itself_reloads_under_commit_shard(sandbox, sqlite, other_db):
+    sqlite.create("t", "id integer PRIMARY KEY, boss integer REFERENCES t (id)")
+    sqlite.fill("t", 100, "n, 101 - n")
+
+    for _ in range(2):
+        run_job(sandbox, sqlite, other_db, "from=shop", "to=other", "commit=shard", "shards=4")
+
+    assert other_db.contents("t") == sqlite.contents("t")
+
+
+def test_a_new_foreign_key_does_not_wait_for_a_trigger_of_the_same_job(sandbox, sqlite, postgres):
+    for side in (sqlite, postgres):
+        side.create("parent", "id integer PRIMARY KEY, v integer", [(1, 0)])
+        side.create("audited", "v integer", [(1,)])
+    sqlite.create("child", "parent integer REFERENCES parent (id)")
+    sqlite.fill("child", 50000, "1")
+    postgres.execute(
+        """CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS
+               'BEGIN UPDATE parent SET v = v + 1; PERFORM pg_sleep(0.5); RETURN NEW; END';
+           CREATE TRIGGER audit BEFORE INSERT ON audited FOR EACH ROW EXECUTE FUNCTION audit()"""
+    )
+
+    run_job(
+        sandbox,
+        sqlite,
+        postgres,
+        "from=shop",
+        "to=pg",
+        "exclude=parent",
+        "commit=table",
+        "workers=2",
+        "lock_timeout=5s",
+    )
+
+    assert postgres.count("child") == 50000

@@ -81,6 +81,11 @@ def test_a_crash_during_commit_is_settled_against_the_target(mount, both, postgr
 
     assert (report["state"], by_table(report, "state")) == (state, {"t": table})
     assert postgres.contents("t") == [(1 if fate == "commits" else 0,)]
+    if fate == "lasts":
+        postgres.execute("SELECT pg_advisory_unlock(1)")
+        mount.mounts[-1].close()
+        later = JobsFolder(mount(*both, name="mnt")).finish("move")
+        assert (later["state"], later["rows_loaded"], later["error"]) == ("done", 1, None)
 
 
 @pytest.mark.concurrency
@@ -140,7 +145,7 @@ def test_a_state_file_of_version_1_opens_whole(sandbox, mount, both):
     assert " done rows=1 " in jobs.read("move/runs/1/status") and "loaded 1 rows" in jobs.read(
         "move/runs/1/log"
     )
-    assert jobs.finish("move")["state"] == "failed" and "process died" in jobs.read("move/log")
+    assert jobs.finish("move")["state"] == "failed" and "was cut off" in jobs.read("move/log")
     assert jobs.run("move")["id"] == 3 and jobs.state("move") == "done"
 
 

@@ -299,6 +299,8 @@ def test_keep_spool_keeps_the_exported_files(copy, sandbox, other_db):
         ("from=./missing.csv to=pg/public", "there is no file or folder"),
         ("from=shop/main", "needs from= and to="),
         ("from=shop/main to=pg/public mood=append", 'unknown option "mood"'),
+        ("from=shop to=pg exclude=zoen", 'exclude= names "zoen"'),
+        ("from=shop to=pg include=zone include=buyer", "include is given twice"),
         ("from=shop/main to=pg/public create=no", "create=no"),
         ("from=shop/main to=pg/public --read-only=pg", "read-only"),
         ("from=shop/main to=pg/public resume=yes", "commit=table"),
@@ -306,6 +308,7 @@ def test_keep_spool_keeps_the_exported_files(copy, sandbox, other_db):
         ("from=shop/main to=shop/main/large", "view"),
         ("from=shop/main to=./out mode=append", "for jobs that load tables"),
         ("from=shop/main to=./out.parquet", "does not end in .csv"),
+        ("from=shop to=pg source=postgresql://me:hunter2@localhost/db", "no source"),
         ("from=shop/main to=postgresql://me:hunter2@localhost/db", "make it a source"),
     ],
 )
@@ -316,3 +319,57 @@ def test_a_job_that_cannot_work_says_why_and_changes_nothing(sandbox, sqlite, po
 
     assert cause in message and "hunter2" not in message
     assert postgres.tables() == [] and not list(sandbox.path.glob("out*"))
+
+
+def test_before_may_make_the_table_that_create_no_forbids(sandbox, sqlite, other_db):
+    sqlite.create("t", "v integer", [(1,)])
+
+    run_job(
+        sandbox,
+        sqlite,
+        other_db,
+        "from=shop",
+        "to=other",
+        "create=no",
+        "commit=table",
+        "before=CREATE TABLE t (v integer)",
+    )
+
+    assert other_db.contents("t") == [(1,)]
+
+
+def test_a_trial_leaves_sequences_alone(sandbox, sqlite, postgres):
+    sqlite.create("t", "id integer", [(5000,)])
+    postgres.create("t", "id serial")
+
+    run_job(sandbox, sqlite, postgres, "from=shop", "to=pg", "dry_run=yes", "limit=5")
+
+    assert postgres.value("INSERT INTO t DEFAULT VALUES RETURNING id") == 1
+
+
+def test_the_remedies_for_sqlites_loose_values_work(sandbox, sqlite, postgres):
+    sqlite.create("t", "at datetime, n integer, s text", [(1700000000, "NA", "NA")])
+    job = (sqlite, postgres, "from=shop", "to=pg")
+
+    assert "set timestamp_format" in refuse_job(sandbox, *job)
+    assert "set null=" in refuse_job(sandbox, *job, "timestamp_format=%s")
+    run_job(sandbox, *job, "timestamp_format=%s", "null=NA")
+
+    assert postgres.rows("SELECT at::text, n, s FROM t") == [("2023-11-14 22:13:20", None, "NA")]
+
+
+def test_sqlite_says_how_it_bound_a_number_unless_it_is_cast(sandbox, sqlite):
+    sqlite.create("t", "day text", [("2021-01-01",)])
+    job = ["run", f"--source={sqlite.argument}", "from=shop/main/t", "to=./t.csv", "param.y=2021"]
+
+    assert "CAST(:y AS TEXT)" in sandbox.spoolfs(*job, "where=substr(day, 1, 4) = :y").stdout
+    assert sandbox.spoolfs(*job, "where=substr(day, 1, 4) = CAST(:y AS TEXT)").stdout.endswith(
+        "t.csv: wrote 1 rows\ndone\n"
+    )
+
+
+def test_a_function_that_a_table_needs_is_asked_for(sandbox, postgres):
+    postgres.execute("CREATE FUNCTION one() RETURNS int RETURN 1; CREATE TABLE t (v int DEFAULT one())")
+    postgres.execute("CREATE SCHEMA old; ALTER FUNCTION one SET SCHEMA old; ALTER TABLE t SET SCHEMA old")
+
+    assert "in the target first" in refuse_job(sandbox, postgres, "from=pg/old", "to=pg/new")

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -122,9 +123,17 @@ static void free_sink(ByteSink *sink)
     g_free(self);
 }
 
+/* A link stays, and the file behind it is replaced. */
+static char *follow(const char *path)
+{
+    char *real = realpath(path, NULL);
+    return real ? real : g_strdup(path);
+}
+
 static ByteSink *write_draft(G_GNUC_UNUSED Store *store, const char *path, char **draft, GError **error)
 {
-    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *real = follow(path);
+    g_autofree char *folder = g_path_get_dirname(real);
     g_autofree char *name = g_build_filename(folder, ".spoolfs-XXXXXX", NULL);
     struct stat old;
     /* A file that was private stays so when it is replaced. */
@@ -142,7 +151,8 @@ static ByteSink *write_draft(G_GNUC_UNUSED Store *store, const char *path, char 
 
 static bool publish(G_GNUC_UNUSED Store *store, const char *draft, const char *path, GError **error)
 {
-    return rename(draft, path) == 0 || fail_errno(error, "cannot put %s in place", path);
+    g_autofree char *real = follow(path);
+    return rename(draft, real) == 0 || fail_errno(error, "cannot put %s in place", path);
 }
 
 static void discard(G_GNUC_UNUSED Store *store, const char *draft)

@@ -56,6 +56,8 @@ static bool settle(Postgres *pg, const char *transaction, GError **error)
 bool pg_commit(Connection *db, GError **error)
 {
     Postgres *pg = pg_of(db);
+    if (!pg_restore_references(db, error))
+        return false;
     g_autoptr(PGresult) transaction = pg_ask(pg, error, "SELECT txid_current_if_assigned()");
     if (!transaction || !cancel_check(db->cancel, error))
         return false;

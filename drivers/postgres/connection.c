@@ -161,7 +161,7 @@ void pg_disconnect(Connection *db)
         return;
     pg_abandon(pg);
     int socket = PQstatus(pg->conn) == CONNECTION_OK ? fcntl(PQsocket(pg->conn), F_DUPFD_CLOEXEC, 0) : -1;
-    PQclear(pg->deferred);
+    g_clear_slist(&pg->deferred, (GDestroyNotify)PQclear);
     PQfinish(pg->conn);
     if (socket >= 0)
         await_close(socket);

@@ -89,6 +89,7 @@ bool pg_create_indexes(Connection *db, const Table *table, Blame *blame, GError 
     if (path && add_indexes(pg, table, error))
         return pg_leave_schema(pg, path, error);
     pg_blame_key(pg, blame);
+    pg_advise_on_missing_object(pg, error);
     return false;
 }
 

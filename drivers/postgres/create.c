@@ -166,6 +166,8 @@ bool pg_create_table(Connection *db, const Table *table, GError **error)
         if (!check_name(table->shape->columns[i].name, error))
             return false;
     g_autofree char *path = pg_enter_schema(pg, table->name.schema, false, error);
-    return path && (table_speaks(table, PG_DIALECT) ? create_native : create_translated)(pg, table, error) &&
-           pg_leave_schema(pg, path, error);
+    if (path && (table_speaks(table, PG_DIALECT) ? create_native : create_translated)(pg, table, error))
+        return pg_leave_schema(pg, path, error);
+    pg_advise_on_missing_object(pg, error);
+    return false;
 }

@@ -22,6 +22,7 @@ static const Meaning MEANINGS[] = {
     {"42P07", EEXIST},
     {"42710", EEXIST},
     {"2BP01", ENOTEMPTY, "drop what depends on it first"},
+    {"23503", ERROR_DATA, "load the rows that it refers to first, or copy the tables together in one job"},
     {"53100", ENOSPC, "free some space on the server"},
     {"53200", ENOMEM},
     {"08P01", ERROR_DATA},
@@ -57,6 +58,15 @@ static void append_detail(GString *message, const char *detail)
         g_string_append(message, "...");
     else if (g_str_has_suffix(start, "."))
         g_string_truncate(message, message->len - 1);
+}
+
+void pg_advise_on_missing_object(const Postgres *pg, GError **error)
+{
+    const char *state = pg_refusal_field(pg, PG_DIAG_SQLSTATE);
+    if (g_str_equal(state, "42883") || g_str_equal(state, "42704"))
+        error_append(
+            error,
+            "; functions and extensions are not copied, so create what the table needs in the target first");
 }
 
 static const char *find_remedy(const Postgres *pg, const Meaning *meaning)

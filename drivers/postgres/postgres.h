@@ -23,7 +23,7 @@ typedef struct {
     bool scans_pinned;   /* whether this transaction's planner is held to physical order */
     uint64_t notices;    /* how many the server has sent */
     PGresult *refusal;   /* the server's error, if the last statement failed with one */
-    PGresult *deferred;  /* the foreign keys that this transaction has dropped for now; or NULL */
+    GSList *deferred;    /* of PGresult: the foreign keys that this transaction has dropped for now */
 } Postgres;
 
 static inline Postgres *pg_of(Connection *db)
@@ -88,6 +88,8 @@ char **pg_list(const PGresult *result, int row, int column);
 void pg_set_lost(Postgres *pg, GError **error);
 /* Takes the result, and keeps it as pg->refusal. */
 void pg_set_refused(Postgres *pg, PGresult *result, GError **error);
+/* For a definition that failed: adds the remedy if it lacks a function or a type. */
+void pg_advise_on_missing_object(const Postgres *pg, GError **error);
 /* A field of pg->refusal, or "". */
 const char *pg_refusal_field(const Postgres *pg, int field);
 /* Fills the blame from the key that pg->refusal names, if it names one. */

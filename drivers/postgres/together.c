@@ -29,13 +29,18 @@ bool pg_defer_references(Connection *db, const TableName *tables, size_t count, 
 {
     Postgres *pg = pg_of(db);
     g_autofree char *names = pg_name_array(tables, count);
-    pg->deferred = pg_query(pg, KEYS_SQL, PARAMETERS(names), error);
-    return pg->deferred && pg_run_column(pg, pg->deferred, DROP, error);
+    PGresult *keys = pg_query(pg, KEYS_SQL, PARAMETERS(names), error);
+    if (keys)
+        pg->deferred = g_slist_append(pg->deferred, keys);
+    return keys && pg_run_column(pg, keys, DROP, error);
 }
 
 bool pg_restore_references(Connection *db, GError **error)
 {
     Postgres *pg = pg_of(db);
-    g_autoptr(PGresult) keys = g_steal_pointer(&pg->deferred);
-    return !keys || (pg_run_column(pg, keys, RESTORE, error) && pg_run_column(pg, keys, COMMENT, error));
+    bool done = true;
+    for (const GSList *keys = pg->deferred; done && keys; keys = keys->next)
+        done = pg_run_column(pg, keys->data, RESTORE, error) && pg_run_column(pg, keys->data, COMMENT, error);
+    g_clear_slist(&pg->deferred, (GDestroyNotify)PQclear);
+    return done;
 }

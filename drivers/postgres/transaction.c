@@ -13,7 +13,7 @@ static bool begin(Postgres *pg, const char *kind, const Options *options, const 
 {
     pg->row_security = options && !options->strict;
     pg->scans_pinned = false;
-    g_clear_pointer(&pg->deferred, PQclear);
+    g_clear_slist(&pg->deferred, (GDestroyNotify)PQclear);
     g_autoptr(GString) sql = g_string_new(NULL);
     sql_append(sql, "BEGIN ISOLATION LEVEL %s; %s SET LOCAL row_security = %s;", kind, PINNED,
                pg->row_security ? "on" : "off");

@@ -202,7 +202,8 @@ static bool finish_load(RowSink *self, GError **error)
                 (!writer->staged || pg_merge(load, writer->key, mode_replaces(writer->plan->mode), error)) &&
                 pg_run(pg, error, "SET CONSTRAINTS ALL IMMEDIATE") && check_row_count(writer, error) &&
                 pg_resume(load, writer->indexes, error) && pg_note_triggers(load, writer->events, error) &&
-                pg_resume(load, writer->triggers, error) && pg_advance_sequences(load, error) &&
+                pg_resume(load, writer->triggers, error) &&
+                (writer->plan->options->dry_run || pg_advance_sequences(load, error)) &&
                 pg_set_row_security(pg, row_security, error);
     if (done && writer->staged && mode_replaces(writer->plan->mode))
         notes_add(pg->base.notes, "other tables reference \"%s\", so its rows were merged by key",

@@ -122,7 +122,6 @@ static bool fail_orphan(const Reference *reference, const char *values, Blame *b
 static bool is_settled(Connection *db, const Reference *reference)
 {
     return !sqlite_is_deferred(db, reference->child) ||
-           g_ascii_strcasecmp(reference->child, reference->parent) == 0 ||
            (reference->parent_exists && !sqlite_is_deferred(db, reference->parent));
 }
 

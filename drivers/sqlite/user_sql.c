@@ -2,6 +2,13 @@
 #include "driver.h"
 #include "spoolfs/number.h"
 
+static bool is_cast(const char *sql, const char *name)
+{
+    g_autofree char *escaped = g_regex_escape_string(name, -1);
+    g_autofree char *bare = g_strconcat(escaped, "\\b(?!\\s+AS\\b)", NULL);
+    return !g_regex_match_simple(bare, sql, G_REGEX_CASELESS, 0);
+}
+
 bool sqlite_bind_parameters(Connection *db, sqlite3_stmt *statement, GError **error)
 {
     for (int i = 1; i <= sqlite3_bind_parameter_count(statement); i++) {
@@ -13,10 +20,17 @@ bool sqlite_bind_parameters(Connection *db, sqlite3_stmt *statement, GError **er
         if (!value)
             return false;
         /* Text is greater than every number, unless a column's affinity converts it. */
-        if (integer_parse(value, strlen(value), &integer))
+        Decimal decimal;
+        bool is_integer = integer_parse(value, strlen(value), &integer);
+        if (is_integer)
             sqlite3_bind_int64(statement, i, integer);
         else
             sqlite3_bind_text(statement, i, value, -1, SQLITE_TRANSIENT);
+        if (decimal_parse(value, strlen(value), &decimal) && !is_cast(sqlite3_sql(statement), name))
+            notes_add(db->notes,
+                      "%s is bound as %s, and SQLite's functions give values that never equal one of another "
+                      "type; to be sure, write CAST(%s AS TEXT) or CAST(%s AS NUMERIC)",
+                      name, is_integer ? "an integer" : "text", name, name);
     }
     return true;
 }

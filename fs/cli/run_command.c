@@ -1,4 +1,5 @@
 /* One job without a mount. It runs as it would in a mount, and is watched through its history. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -48,12 +49,12 @@ static bool read_order(char **words, Order *order, GError **error)
     if (*words && (*words)[strcspn(*words, "=/")] != '=' && !strstr(*words, "://") &&
         !read_job_file(*words++, order, error))
         return false;
-    for (; *words; words++) {
+    for (guint saved = order->keys->given->len; *words; words++) {
         if (strstr(*words, "://") && (*words)[strcspn(*words, "=:")] != '=')
             return fail(error, ERROR_DATA, "a URL goes after --source, as in --source pg=postgresql://...");
         if (g_str_has_prefix(*words, "every="))
             return fail(error, ERROR_DATA, "every= is for jobs that are saved in a mount");
-        if (!options_set_pair(order->keys, *words, SCOPE_JOB, error))
+        if (!spec_set(order->keys, saved, *words, error))
             return false;
     }
     return true;
@@ -117,6 +118,26 @@ static void set_interrupts(void (*handler)(int))
     }
 }
 
+/* Without a mount there is no .jobs to read them from. The files come round again as the history does. */
+static void save_rejects(const View *view, const RunRecord *record)
+{
+    History *history = view->jobs->history;
+    g_autofree char *path = g_strdup_printf("%s/%s-%d.rejects.jsonl", view->jobs->around.state_folder,
+                                            record->job, (int)(record->number % RUNS_KEPT_FOR_A_JOB));
+    if (!stream_length(history, view->id, STREAM_REJECTS))
+        return;
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    char bytes[64 * 1024];
+    bool saved = fd >= 0;
+    for (size_t got, at = 0;
+         saved && (got = stream_read(history, view->id, STREAM_REJECTS, at, bytes, sizeof bytes)); at += got)
+        saved = write(fd, bytes, got) == (ssize_t)got;
+    (void)fprintf(stderr, "spoolfs: the rows that were set aside %s %s\n",
+                  saved ? "are in" : "could not be written to", path);
+    if (fd >= 0)
+        close(fd);
+}
+
 static ExitCode watch(View *view, bool json, GError **error)
 {
     for (bool over = false; !over;) {
@@ -131,7 +152,9 @@ static ExitCode watch(View *view, bool json, GError **error)
     if (result)
         (void)fputs(result, stdout);
     g_auto(RunRecord) record = {0};
-    if (run_read(view->jobs->history, view->id, &record) && record.state == RUN_DONE)
+    if (run_read(view->jobs->history, view->id, &record))
+        save_rejects(view, &record);
+    if (record.state == RUN_DONE)
         return EXIT_DONE;
     error_set(error, EIO, "%s", record.error ? record.error : "the run is no longer in the history");
     return record.state == RUN_UNKNOWN ? EXIT_UNKNOWN : EXIT_FAILED;

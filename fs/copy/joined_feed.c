@@ -53,6 +53,16 @@ static bool add_columns(JoinedRows *self, const Shape *shape, const char *name, 
                     "%s has the columns %s, and those before it have %s; copy it on its own", name, its,
                     others);
     }
+    for (size_t i = 0; i < shape->count; i++) {
+        const Type *own = &shape->columns[i].type;
+        const Type *first = matches[i] ? &matches[i]->type : own;
+        if (self->owner->feed.shape && own->kind != TYPE_ANY && first->kind != TYPE_ANY &&
+            (own->kind != first->kind || own->array != first->array))
+            return fail(error, ERROR_DATA,
+                        "column \"%s\" has another type in %s than in those before it; copy it on its own, "
+                        "or cast it in a query",
+                        shape->columns[i].name, name);
+    }
     for (size_t i = 0; i < shape->count; i++)
         if (!matches[i])
             shape_add_copy(self->shape, &shape->columns[i]);

@@ -12,9 +12,8 @@ void mapping_clear(Mapping *mapping)
     *mapping = (Mapping){0};
 }
 
-static bool match_columns(Mapping *mapping, const Shape *target, GError **error)
+static bool match_columns(Mapping *mapping, const Shape *given, const Shape *target, GError **error)
 {
-    const Shape *given = mapping->rows->shape;
     g_autofree const Column **matches = names_match(given, target);
     mapping->shape = shape_new();
     bool any_written = false;
@@ -38,7 +37,7 @@ static bool check_complete(const Mapping *mapping, const Shape *target, GError *
                 error, ERROR_DATA,
                 "%scolumn \"%s\" is missing, and a replace would erase it; add it, or use mode=append or "
                 "mode=upsert",
-                strcmp(mapping->rows->unit, "line") == 0 ? "line 1: " : "", column->name);
+                mapping->rows && strcmp(mapping->rows->unit, "line") == 0 ? "line 1: " : "", column->name);
     }
     return true;
 }
@@ -62,14 +61,28 @@ static bool resolve_key(Mapping *mapping, const Shape *target, char **names, GEr
     return true;
 }
 
+static bool match(Mapping *mapping, const Shape *given, const Shape *target, LoadMode mode,
+                  const Options *options, GError **error)
+{
+    return match_columns(mapping, given, target, error) &&
+           (!mode_replaces(mode) || check_complete(mapping, target, error)) &&
+           (mode != MODE_UPSERT ||
+            resolve_key(mapping, target, options->key ? options->key : target->key, error));
+}
+
+bool mapping_check(Feed *feed, const Table *table, LoadMode mode, const Options *options, GError **error)
+{
+    g_auto(Mapping) mapping = {0};
+    return (feed->shape || (mapping.rows = feed->open(feed, table, error))) &&
+           match(&mapping, mapping.rows ? mapping.rows->shape : feed->shape, table->shape, mode, options,
+                 error);
+}
+
 bool mapping_open(Mapping *mapping, Feed *feed, const Table *table, const DatabaseDriver *driver,
                   LoadMode mode, const Options *options, Notes *notes, GError **error)
 {
-    const Shape *target = table->shape;
-    if (!(mapping->rows = feed->open(feed, table, error)) || !match_columns(mapping, target, error) ||
-        (mode_replaces(mode) && !check_complete(mapping, target, error)) ||
-        (mode == MODE_UPSERT &&
-         !resolve_key(mapping, target, options->key ? options->key : target->key, error)))
+    if (!(mapping->rows = feed->open(feed, table, error)) ||
+        !match(mapping, mapping->rows->shape, table->shape, mode, options, error))
         return false;
     mapping->conform = conform_step_new(
         &(ConformPlan){mapping->shape, driver, options, mapping->rows->unit, feed->decimal_in_doubt, notes});

@@ -14,6 +14,8 @@ typedef struct {
 /* Opens the feed, and checks that it has the columns that the mode needs. */
 bool mapping_open(Mapping *mapping, Feed *feed, const Table *table, const DatabaseDriver *driver,
                   LoadMode mode, const Options *options, Notes *notes, GError **error);
+/* Makes the same checks, and reads no table to do so. */
+bool mapping_check(Feed *feed, const Table *table, LoadMode mode, const Options *options, GError **error);
 void mapping_clear(Mapping *mapping);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Mapping, mapping_clear)
 

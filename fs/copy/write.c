@@ -1,16 +1,23 @@
 #include "copy/write.h"
 
+#include "steps/hash.h"
+
 /* Passes rejects on, but not those that an earlier attempt already did. */
 typedef struct {
     RejectSink sink;
     RejectSink *next;
-    GHashTable *reasons; /* each names its line */
+    GHashTable *told; /* hashes of the reasons, each of which names its line */
 } FreshRejects;
 
 static void add_fresh(RejectSink *sink, const Reject *reject)
 {
     FreshRejects *self = (FreshRejects *)sink;
-    if (self->next && g_hash_table_add(self->reasons, g_strdup(reject->reason)))
+    uint64_t hash = reject->line;
+    for (const char *at = reject->reason; *at; at++)
+        hash = hash_word(hash, (guchar)*at);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): GLib keeps integers so, and a reject then costs no
+     * allocation */
+    if (self->next && g_hash_table_add(self->told, GSIZE_TO_POINTER(hash)))
         self->next->add(self->next, reject);
 }
 
@@ -28,7 +35,7 @@ static void attempt_clear(Attempt *attempt)
 {
     mapping_clear(&attempt->mapping);
     shape_free(attempt->read_as);
-    g_hash_table_unref(attempt->rejects.reasons);
+    g_hash_table_unref(attempt->rejects.told);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_clear)
 
@@ -92,8 +99,17 @@ bool table_write_nothing(Connection *db, const Table *table, LoadMode mode, cons
     return sink && sink->finish(sink, error);
 }
 
+/* A row that is sent apart from a later one that it refers to would seem an orphan. */
+static bool defer_own_references(Connection *db, const TableName *name, GError **error)
+{
+    g_autoptr(Table) table = db->driver->define(db, name, error);
+    return table && (!table_refers_to_itself(table) || db->driver->defer_references(db, name, 1, error));
+}
+
 static bool send_sifting(Attempt *attempt, GError **error)
 {
+    if (!defer_own_references(attempt->db, &attempt->write->table->name, error))
+        return false;
     uint64_t refused = 0;
     LoadPlan plan =
         plan_load(attempt, mode_replaces(attempt->write->mode) ? MODE_APPEND : attempt->write->mode);
@@ -141,7 +157,7 @@ bool write_check_counts(const Options *options, int64_t before, uint64_t loaded,
                     "; check what made them",
                     arrived, options->expect_rows);
     Bound bound = options->max_delete;
-    if (before > rows &&
+    if (bound.amount >= 0 && before > rows &&
         (double)(before - rows) > (bound.percent ? bound.amount * (double)before / 100 : bound.amount))
         return fail(error, ERROR_DATA,
                     "the table would shrink from %" G_GINT64_FORMAT " rows to %" G_GINT64_FORMAT
@@ -197,10 +213,8 @@ static bool validate(Attempt *attempt, const Checksum *before, GError **error)
 bool table_write(Connection *db, const TableWrite *write, WriteResult *result, GError **error)
 {
     const Options *options = write->options;
-    g_auto(Attempt) attempt = {db, write, result,
-                               .rejects = {{add_fresh},
-                                           write->rejects,
-                                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)}};
+    g_auto(Attempt)
+        attempt = {db, write, result, .rejects = {{add_fresh}, write->rejects, g_hash_table_new(NULL, NULL)}};
     int64_t rows_before = 0;
     Checksum before = {0};
     if (!open_feed(&attempt, error) ||

@@ -174,3 +174,14 @@ GArray *shards_new(void)
     g_array_set_clear_func(shards, shard_clear);
     return shards;
 }
+
+bool table_refers_to_itself(const Table *table)
+{
+    for (guint i = 0; i < table->constraints->len; i++) {
+        const Constraint *key = table->constraints->pdata[i];
+        if (key->kind == CONSTRAINT_FOREIGN && !key->referenced.schema &&
+            strcmp(key->referenced.name, table->name.name) == 0)
+            return true;
+    }
+    return false;
+}

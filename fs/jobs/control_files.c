@@ -2,8 +2,7 @@
 #include "jobs/jobs_folder.h"
 #include "jobs/spec.h"
 
-/* Shells write a long line in pieces of at least this size, so a shorter write ends a line. */
-enum { LEAST_PIECE = 1024 };
+enum { PIECE_BYTES = 64 * 1024 };
 
 typedef bool (*Command)(Jobs *jobs, char **words, GError **error);
 
@@ -23,10 +22,11 @@ static bool start_job(Jobs *jobs, char **words, GError **error)
         return false;
     }
     keys = keys ? keys : options_new();
+    guint saved = keys->given->len;
     for (char **pair = words + 1; *pair; pair++) {
         if (g_str_has_prefix(*pair, "every="))
             return fail(error, ERROR_DATA, "every= is for saved jobs; write it in %s.job", *words);
-        if (!options_set_pair(keys, *pair, SCOPE_JOB, error))
+        if (!spec_set(keys, saved, *pair, error))
             return false;
     }
     return jobs_start(jobs, *words, keys, true, error) != 0;
@@ -47,8 +47,7 @@ static bool obey(Intake *intake, const char *bytes, size_t length, GError **erro
     GString *unread = g_string_append_len(self->unread, bytes, (gssize)length);
     if (unread->len > SPEC_MAX_BYTES || memchr(bytes, '\0', length))
         return fail(error, ERROR_DATA, "write a line of text: NAME [KEY=VALUE]...");
-    if (length < LEAST_PIECE && unread->len && unread->str[unread->len - 1] != '\n')
-        g_string_append_c(unread, '\n');
+
     for (const char *end = unread->str; (end = strchr(end, '\n'));) {
         g_autofree char *line = g_strchomp(g_strndup(unread->str, (size_t)(end++ - unread->str)));
         g_auto(GStrv) words = NULL;
@@ -112,7 +111,7 @@ static bool rehearse_definition(Intake *intake, Rereadable *bytes, G_GNUC_UNUSED
     const DefinitionIntake *self = (DefinitionIntake *)intake;
     g_auto(Buffer) text = {0};
     ssize_t got;
-    while ((got = bytes->read_at(bytes, text.length, buffer_reserve(&text, LEAST_PIECE + 1), LEAST_PIECE,
+    while ((got = bytes->read_at(bytes, text.length, buffer_reserve(&text, PIECE_BYTES + 1), PIECE_BYTES,
                                  error)) > 0) {
         text.length += (size_t)got;
         text.data[text.length] = '\0';

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { KEPT_FOR_A_JOB = 50, KEPT_IN_ALL = 2000 };
-
 static const char *const STATE_NAMES[] = {"queued", "running", "done", "failed", "cancelled", "unknown"};
 
 const char *run_state_name(RunState state)
@@ -102,7 +100,7 @@ static bool insert_run(History *history, const char *job, const char *spec, bool
                      " (job = ?1 AND number <= (SELECT max(number) FROM runs WHERE job = ?1) - ?2)"
                      " OR (id <= (SELECT id FROM runs ORDER BY id DESC LIMIT 1 OFFSET ?3) AND id NOT IN"
                      "  (SELECT max(id) FROM runs JOIN definitions ON name = job GROUP BY job)))",
-                     "tii", job, (int64_t)KEPT_FOR_A_JOB, (int64_t)KEPT_IN_ALL);
+                     "tii", job, (int64_t)RUNS_KEPT_FOR_A_JOB, (int64_t)RUNS_KEPT_IN_ALL);
 }
 
 bool run_add(History *history, const char *job, const char *spec, bool exclusive, Claim *claim,
@@ -153,12 +151,16 @@ int64_t run_find(History *history, const char *job, int64_t number)
     return state_step(found) ? sqlite3_column_int64(found, 0) : 0;
 }
 
-GArray *runs_unended(History *history)
+GArray *runs_unsettled(History *history, bool with_unknown)
 {
     GArray *ids = g_array_new(false, false, sizeof(int64_t));
     HOLD(&history->file.lock);
-    g_autoptr(sqlite3_stmt) rows =
-        state_prepare(&history->file, "SELECT id FROM runs WHERE ended IS NULL", "");
+    g_autoptr(sqlite3_stmt) rows = state_prepare(
+        &history->file,
+        with_unknown
+            ? "SELECT id FROM runs WHERE ended IS NULL OR (pending AND pending_transaction IS NOT NULL)"
+            : "SELECT id FROM runs WHERE ended IS NULL",
+        "");
     while (state_step(rows)) {
         int64_t id = sqlite3_column_int64(rows, 0);
         g_array_append_val(ids, id);

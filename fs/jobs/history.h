@@ -24,6 +24,8 @@ char **definitions_due(History *history);
 int64_t definitions_next_due(History *history);
 
 /* history.c */
+enum { RUNS_KEPT_FOR_A_JOB = 50, RUNS_KEPT_IN_ALL = 2000 };
+
 typedef enum { RUN_QUEUED, RUN_RUNNING, RUN_DONE, RUN_FAILED, RUN_CANCELLED, RUN_UNKNOWN } RunState;
 const char *run_state_name(RunState state);
 
@@ -60,8 +62,8 @@ bool run_is_held(History *history, int64_t id);
 bool run_read(History *history, int64_t id, RunRecord *record);
 /* The id of a job's run with this number, or with 0, of its latest. 0 if there is none. */
 int64_t run_find(History *history, const char *job, int64_t number);
-/* Arrays of int64_t. */
-GArray *runs_unended(History *history);
+/* The ids of the runs that have not ended; and perhaps of those whose last commit may yet be asked about. */
+GArray *runs_unsettled(History *history, bool with_unknown);
 char **runs_list_numbers(History *history, const char *job);
 char **runs_list_jobs(History *history);
 

@@ -14,7 +14,7 @@ Jobs *jobs_open(const Surroundings *around, Activity *activity, GError **error)
     Jobs *jobs = g_new(Jobs, 1);
     *jobs = (Jobs){*around, history, activity, .lock = PTHREAD_MUTEX_INITIALIZER,
                    .changed = PTHREAD_COND_INITIALIZER};
-    settle_abandoned_runs(jobs);
+    settle_doubtful_runs(jobs);
     return jobs;
 }
 

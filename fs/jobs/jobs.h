@@ -51,4 +51,6 @@ void run_conclude(Jobs *jobs, int64_t id, const char *name, RunState state, cons
                   const char *status);
 void run_log(Jobs *jobs, int64_t id, const char *subject, const char *text);
 void settle_abandoned_runs(Jobs *jobs);
+/* Those too, and asks again about the runs that ended unknown. */
+void settle_doubtful_runs(Jobs *jobs);
 void send_notices(Jobs *jobs, int64_t id, const Options *keys);

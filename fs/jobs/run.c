@@ -2,7 +2,7 @@
 #include "jobs/jobs.h"
 #include "jobs/spec.h"
 
-enum { WATCH_MS = 50, STATUS_MS = 500 };
+enum { WATCH_MS = 50, STATUS_MS = 500, REJECTS_BYTES = 64 * 1024 };
 
 typedef struct {
     Observer observer;
@@ -18,6 +18,7 @@ typedef struct {
     pthread_cond_t ended;
     RunState state;
     gint64 started, last_status;
+    GString *rejects; /* lines that wait to be kept together */
 
 } Run;
 
@@ -42,11 +43,21 @@ static void observe_left_out(Observer *observer, const char *what)
     observe_log(observer, "left out", what);
 }
 
+/* With the lock held. */
+static void keep_rejects(Run *run)
+{
+    if (run->rejects->len)
+        stream_append(run->jobs->history, run->claim.id, STREAM_REJECTS, run->rejects->str);
+    g_string_truncate(run->rejects, 0);
+}
+
 static void observe_reject(Observer *observer, const char *subject, const Reject *reject)
 {
-    const Run *run = (Run *)observer;
+    Run *run = (Run *)observer;
     g_autofree char *line = activity_reject_line(subject, reject);
-    stream_append(run->jobs->history, run->claim.id, STREAM_REJECTS, line);
+    HOLD(&run->lock);
+    if (g_string_append(run->rejects, line)->len >= REJECTS_BYTES)
+        keep_rejects(run);
 }
 
 static void observe_record(Observer *observer, const Tally *tallies, size_t count)
@@ -56,7 +67,12 @@ static void observe_record(Observer *observer, const Tally *tallies, size_t coun
 
 static bool observe_intent(Observer *observer, const Intent *intent, GError **error)
 {
-    return tallies_intend(((Run *)observer)->jobs->history, ((Run *)observer)->claim.id, intent, error);
+    Run *run = (Run *)observer;
+    {
+        HOLD(&run->lock);
+        keep_rejects(run);
+    }
+    return tallies_intend(run->jobs->history, run->claim.id, intent, error);
 }
 
 static void observe_fate(Observer *observer, Fate fate)
@@ -67,6 +83,7 @@ static void observe_fate(Observer *observer, Fate fate)
 /* With the lock held. */
 static char *take_status(Run *run)
 {
+    keep_rejects(run);
     run->last_status = g_get_monotonic_time();
 
     double seconds = run->started ? (double)(run->last_status - run->started) / G_TIME_SPAN_SECOND : 0;
@@ -113,7 +130,8 @@ static Run *run_new(Jobs *jobs, const char *name, const char *spec, bool exclusi
               options_new(),
               {.parent = parent},
               .lock = PTHREAD_MUTEX_INITIALIZER,
-              .ended = PTHREAD_COND_INITIALIZER};
+              .ended = PTHREAD_COND_INITIALIZER,
+              .rejects = g_string_new(NULL)};
     tell_status(run);
     return run;
 }
@@ -183,12 +201,50 @@ static void end(Run *run, const GError *error)
     send_notices(run->jobs, run->claim.id, run->keys);
     claim_release(&run->claim);
     options_free(run->keys);
+    g_string_free(run->rejects, true);
     g_free(run->spec);
     g_free(run->name);
     g_free(run);
 }
 
-/* Runs a job whose own needs have been met; or, if it is running already, waits for that run. */
+/* Under `spoolfs run`, a job of the same name and keys may still have other sources and folders. */
+static bool can_stand_in(const Jobs *jobs, int64_t id, const char *spec)
+{
+    g_auto(RunRecord) record = {0};
+    g_autoptr(Options) keys = options_new();
+    if (jobs->around.working_folder || !run_read(jobs->history, id, &record) ||
+        !spec_parse(record.spec, keys, NULL))
+        return false;
+    g_autofree char *its = spec_print(keys);
+    return strcmp(its, spec) == 0;
+}
+
+/* Gives the id of a run that has ended, or 0. If the job is running already with these keys, that run will
+ * do. */
+static int64_t run_needed(Run *parent, const char *name, const char *spec, GError **error)
+{
+    for (Jobs *jobs = parent->jobs;;) {
+        g_autoptr(GError) cause = NULL;
+        Run *run = run_new(jobs, name, spec, true, &parent->cancel, &cause);
+        int64_t id = run ? run->claim.id : run_find(jobs->history, name, 0);
+        if (run) {
+            if (begin(run, &cause))
+                perform(run, &cause);
+            end(run, cause);
+            return id;
+        }
+        if (error_code(cause) != EBUSY) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return 0;
+        }
+        if (!jobs_wait(jobs, id, &parent->cancel, error))
+            return 0;
+        if (can_stand_in(jobs, id, spec))
+            return id;
+    }
+}
+
+/* For a job whose own needs have been met. */
 static bool meet_need(Run *run, const char *name, GError **error)
 {
     Jobs *jobs = run->jobs;
@@ -200,19 +256,9 @@ static bool meet_need(Run *run, const char *name, GError **error)
         return true;
     }
     g_autofree char *spec = spec_print(keys);
-    g_autoptr(GError) cause = NULL;
-    Run *needed = run_new(jobs, name, spec, true, &run->cancel, &cause);
-    int64_t id = needed ? needed->claim.id : run_find(jobs->history, name, 0);
-    if (needed) {
-        if (begin(needed, &cause))
-            perform(needed, &cause);
-        end(needed, cause);
-    } else if (error_code(cause) != EBUSY) {
-        g_propagate_error(error, g_steal_pointer(&cause));
-        return false;
-    }
+    int64_t id = run_needed(run, name, spec, error);
     g_auto(RunRecord) record = {0};
-    if (!jobs_wait(jobs, id, &run->cancel, error) || !cancel_check(&run->cancel, error))
+    if (!id || !cancel_check(&run->cancel, error))
         return false;
     if (!run_read(jobs->history, id, &record) || record.state != RUN_DONE)
         return fail(error, EIO, "it needs job %s, which ended %s: %s", name, run_state_name(record.state),

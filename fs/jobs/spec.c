@@ -16,6 +16,19 @@ bool job_name_check(const char *name, GError **error)
                 (int)MIN(strcspn(name, "=:") + 1, 60), name);
 }
 
+bool spec_set(Options *options, guint first, const char *pair, GError **error)
+{
+    static const char *const SEEM_TO_ADD[] = {"from",   "include", "exclude", "needs", "where",
+                                              "before", "after",   "email",   NULL};
+    size_t length = strcspn(pair, "=");
+    g_autofree char *key = g_strndup(pair, length);
+    for (guint i = first; g_strv_contains(SEEM_TO_ADD, key) && i < options->given->len; i++)
+        if (strncmp(options->given->pdata[i], pair, length + 1) == 0)
+            return fail(error, ERROR_DATA,
+                        "%s is given twice, and only one would count; join them into one value", key);
+    return options_set_pair(options, pair, SCOPE_JOB, error);
+}
+
 /* Takes the value that starts at *at, which runs over more lines while a quote is open. */
 static char *take_value(const char **at, GError **error)
 {
@@ -41,7 +54,8 @@ static bool parse_line(const char **at, Options *options, GError **error)
     g_autofree char *key = g_strchomp(g_strndup(*at, length));
     *at += length + 1;
     g_autofree char *value = take_value(at, error);
-    return value && options_set(options, key, value, SCOPE_JOB, error);
+    g_autofree char *pair = g_strconcat(key, "=", value, NULL);
+    return value && spec_set(options, 0, pair, error);
 }
 
 bool spec_parse(const char *text, Options *options, GError **error)

@@ -10,6 +10,9 @@ enum { SPEC_UNFINISHED = EBADMSG };
 
 bool job_name_check(const char *name, GError **error);
 
+/* Sets KEY=VALUE. It may override the keys before the `first`, but not repeat a list or a hook after it. */
+bool spec_set(Options *options, guint first, const char *pair, GError **error);
+
 /* Sets the keys of "key = value" lines. A value that is one quoted word loses its quotes; any other is taken
  * as it stands. */
 bool spec_parse(const char *text, Options *options, GError **error);

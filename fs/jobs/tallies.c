@@ -43,16 +43,19 @@ bool tallies_intend(History *history, int64_t id, const Intent *intent, GError *
 void tallies_conclude(History *history, int64_t id, Fate fate)
 {
     static const char *const ADOPT[] = {
-        [FATE_UNKNOWN] =
-            "UPDATE OR REPLACE tallies SET pending = 0, state = 'unknown' WHERE run = ? AND pending",
+        [FATE_UNKNOWN] = "UPDATE tallies SET state = 'unknown' WHERE run = ?1 AND NOT pending AND position IN"
+                         " (SELECT position FROM tallies WHERE run = ?1 AND pending)",
         [FATE_COMMITTED] = "UPDATE OR REPLACE tallies SET pending = 0 WHERE run = ? AND pending",
-        [FATE_ABORTED] = "DELETE FROM tallies WHERE run = ? AND pending"};
+        [FATE_ABORTED] = "UPDATE tallies SET state = iif(loaded, 'partial', 'pending') WHERE run = ? AND "
+                         "state = 'unknown'"};
     StateFile *file = &history->file;
     HOLD(&file->lock);
     if (state_begin(file, false, NULL))
         state_end(
             file,
             state_run(file, NULL, ADOPT[fate], "i", id) &&
+                (fate != FATE_ABORTED ||
+                 state_run(file, NULL, "DELETE FROM tallies WHERE run = ? AND pending", "i", id)) &&
                 state_run(file, NULL,
                           "UPDATE runs SET pending = ?1, last_commit = last_commit AND ?2 WHERE id = ?3",
                           "iii", (int64_t)(fate == FATE_UNKNOWN), (int64_t)(fate != FATE_ABORTED), id),

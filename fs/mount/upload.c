@@ -139,6 +139,7 @@ bool upload_write(Request *request, Node *node, uint64_t offset, bool appending,
     if (!check_unfinished(request, node, error))
         return false;
     if (upload->intake->obey) {
+        upload->written = size ? bytes[size - 1] != '\n' : upload->written;
         if (!upload->intake->obey(upload->intake, bytes, size, &cause))
             abort_upload(request, node, cause);
         return recall_failure(upload, error);
@@ -264,6 +265,9 @@ bool deliver(Request *request, const Process *writer, const char *text, Intake *
 static bool load(Request *request, Node *node, const Process *closer, GError **error)
 {
     Upload *upload = node->upload;
+    /* The last close ends a line that has no newline. */
+    if (upload->intake->obey)
+        return upload->intake->obey(upload->intake, "\n", 1, error);
     /* Without this, an rsync --inplace that was cut off would load what it had. */
     if (!upload->truncated && !upload->appending)
         return fail(
@@ -284,7 +288,7 @@ bool upload_close(Request *request, Node *node, GError **error)
 {
     Upload *upload = node->upload;
     Mount *mount = request->mount;
-    if (upload->ended || upload->intake->obey)
+    if (upload->ended || (upload->intake->obey && !upload->written))
         return recall_failure(upload, error);
     Process closer = process_of(request->thread);
     judge_process(request, node, &closer, false);

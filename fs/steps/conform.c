@@ -61,6 +61,12 @@ static inline GError *conform_row(const Conform *self, Fitting *fitting, Value *
         if (G_LIKELY(!problem))
             continue;
         *value = given;
+        /* Text that the column cannot hold is NULL if null= says so, even in quotes or from a table. */
+        if (given.kind == VALUE_TEXT && options_given(fitting->options, "null") &&
+            value_is(&given, fitting->options->null)) {
+            *value = value_null();
+            continue;
+        }
         if (fitting->options->strict || !leave_to_database(fitting, column, value))
             return explain(self, fitting->line, column, &given, problem);
     }

@@ -249,8 +249,9 @@ const char *fit_read_moment(Fitting *fitting, TypeKind kind, const Value *value,
     const Options *options = fitting->options;
     const char *pattern = time_pattern(options, kind);
     TimeReading reading = TIME_UNREADABLE;
-    if (is_text(value) || value->kind == VALUE_NUMBER) {
+    if (is_text(value) || value->kind == VALUE_NUMBER || (pattern && value->kind == VALUE_INTEGER)) {
         Value text = *value;
+        fit_make_text(fitting->batch, &text);
         value_trim(&text);
         if ((pattern && time_read_pattern(pattern, text.bytes, text.length, moment)) ||
             moment_parse(text.bytes, text.length, moment) ||

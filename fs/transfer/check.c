@@ -52,12 +52,33 @@ bool transfer_check(const Surroundings *around, const Options *options, bool com
            check_kept_folder(around, options->keep_spool, error);
 }
 
+/* A name that matches nothing is more likely mistyped than absent. */
+static bool check_globs_used(const Transfer *transfer, const char *key, char **globs, GError **error)
+{
+    for (; globs && *globs; globs++) {
+        if (g_hash_table_contains(transfer->globs_used, *globs))
+            continue;
+        if (!is_glob(*globs))
+            return fail(error, ENOENT,
+                        "%s= names \"%s\", and %s has no such thing; correct it, or make it a glob if it may "
+                        "be absent",
+                        key, *globs, transfer->keys->from);
+        transfer_log(transfer, key, "%s matches nothing", *globs);
+    }
+    return true;
+}
+
 bool transfer_check_inputs(const Transfer *transfer, GError **error)
 {
     const Options *options = transfer->options;
     if (!transfer->inputs->len)
         return fail(error, ENOENT, "from: %s names no table, query or file%s", options->from,
-                    options->include || options->exclude ? " that include= and exclude= let through" : "");
+                    options->include || options->exclude
+                        ? " that include= and exclude= let through"
+                        : "; check the name, and for several tables, name their schema and use include=");
+    if (!check_globs_used(transfer, "include", transfer->keys->include, error) ||
+        !check_globs_used(transfer, "exclude", transfer->keys->exclude, error))
+        return false;
     if (options->validate == VALIDATE_CHECKSUM && options->mode == MODE_UPSERT && !options->compare)
         return fail(error, ERROR_DATA,
                     "validate=checksum cannot tell upserted rows from the others; use validate=count");

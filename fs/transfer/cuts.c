@@ -139,7 +139,7 @@ bool unit_cut_for_commits(Worker *worker, Unit *unit, GError **error)
     const Transfer *transfer = worker->transfer;
     const Options *options = transfer->options;
     const Input *input = unit_input(unit);
-    const Mark *earlier = progress_find(transfer, MARK_BEGUN, 0, unit);
+    const Mark *earlier = progress_find(unit, MARK_BEGUN, 0);
     size_t count = shards_for(input->estimated_bytes, options);
     if (options->shards == NO_COUNT)
         count = MIN(count, MAX(crew_wanted(transfer), input->estimated_bytes / COMMIT_BYTES + 1));

@@ -33,19 +33,26 @@ bool is_glob(const char *text)
     return strpbrk(text, "*?[") != NULL;
 }
 
-static bool matches_any(char **globs, const char *name, const char *other_name)
+static bool matches_any(Transfer *transfer, char **globs, const char *name, const char *other_name)
 {
+    bool any = false;
     for (; globs && *globs; globs++)
-        if (strcmp(*globs, name) == 0 || fnmatch(*globs, name, 0) == 0 || fnmatch(*globs, other_name, 0) == 0)
-            return true;
-    return false;
+        if (strcmp(*globs, name) == 0 || fnmatch(*globs, name, 0) == 0 ||
+            fnmatch(*globs, other_name, 0) == 0) {
+            g_hash_table_add(transfer->globs_used, *globs);
+            any = true;
+        }
+    return any;
 }
 
-bool name_is_wanted(const Transfer *transfer, const char *name, const char *other_name)
+bool name_is_wanted(Transfer *transfer, const char *name, const char *other_name)
 {
     const Options *keys = transfer->keys;
-    return (!keys->include || matches_any(keys->include, name, other_name)) &&
-           !matches_any(keys->exclude, name, other_name);
+    bool included = !keys->include || matches_any(transfer, keys->include, name, other_name);
+    if (!matches_any(transfer, keys->exclude, name, other_name) && included)
+        return true;
+    g_hash_table_add(transfer->passed_over, g_strdup(other_name));
+    return false;
 }
 
 /* Stops at the end, or once it has `limit` bytes. */

@@ -92,10 +92,8 @@ static bool add_file(Transfer *transfer, const char *path, const StoredInfo *inf
         return true;
     g_autofree char *stem =
         g_strndup(name, is_data ? length : strlen(name) - (is_query ? strlen(".sql") : 0));
-    g_autofree char *part = NULL;
-    g_autoptr(GRegex) number = g_regex_new(PART_PATTERN, 0, 0, NULL);
-    if (transfer->is_set && g_utf8_validate(stem, -1, NULL) && g_regex_match(number, stem, 0, NULL))
-        part = g_strndup(stem, (size_t)(strrchr(stem, '-') - stem));
+    uint64_t number = transfer->is_set && is_data ? part_number(stem) : 0;
+    g_autofree char *part = number ? g_strndup(stem, (size_t)(strrchr(stem, '-') - stem)) : NULL;
     if (!name_is_wanted(transfer, name, part ? part : stem))
         return true;
     if (!is_query && !is_data) {
@@ -108,14 +106,14 @@ static bool add_file(Transfer *transfer, const char *path, const StoredInfo *inf
     if (!location_admit(transfer->around, path, error) || (is_query && !choose_query_source(transfer, error)))
         return false;
     Input *input = input_add(transfer, path, is_query ? transfer->origin : transfer->target, NULL);
-    input_name_by_file(input, part && *part ? part : stem);
+    input_name_by_file(input, part ? part : stem);
     if (is_query)
         return read_query(transfer, input, path, error);
-    input->is_part = part && *part;
+    input->part = number;
     input->path = g_strdup(path);
     input->type = type;
     input->info = *info;
-    return find_definition(transfer, input, input->is_part ? part : stem, error);
+    return find_definition(transfer, input, part ? part : stem, error);
 }
 
 static bool add_files(Transfer *transfer, const GPtrArray *paths, bool in_folder, GError **error)
@@ -126,6 +124,27 @@ static bool add_files(Transfer *transfer, const GPtrArray *paths, bool in_folder
         if (!store->driver->stat(store, paths->pdata[i], &info, error) ||
             (info.kind == STORED_FILE && !add_file(transfer, paths->pdata[i], &info, in_folder, error)))
             return false;
+    }
+    return true;
+}
+
+static bool check_definitions_have_data(Transfer *transfer, const GPtrArray *paths, GError **error)
+{
+    g_autoptr(GHashTable) used = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < transfer->inputs->len; i++)
+        if (((Input *)transfer->inputs->pdata[i])->ddl_path)
+            g_hash_table_add(used, ((Input *)transfer->inputs->pdata[i])->ddl_path);
+    for (guint i = 0; i < paths->len; i++) {
+        const char *path = paths->pdata[i];
+        if (!g_str_has_suffix(path, ".ddl") || g_hash_table_contains(used, path))
+            continue;
+        const char *name = strrchr(path, '/') + 1;
+        g_autofree char *stem = g_strndup(name, strlen(name) - strlen(".ddl"));
+        if (!g_hash_table_contains(transfer->passed_over, stem) && name_is_wanted(transfer, name, stem))
+            return fail(
+                error, ENOENT,
+                "%s has no data file beside it; put that back, or leave the table out with exclude=%s", path,
+                stem);
     }
     return true;
 }
@@ -151,7 +170,8 @@ static bool add_named(Transfer *transfer, const char *path, GError **error)
     if (!paths || (is_folder && !add_matches(store, path, "*", paths, error)))
         return false;
     g_ptr_array_sort(paths, compare_paths);
-    return add_files(transfer, paths, is_folder, error);
+    return add_files(transfer, paths, is_folder, error) &&
+           (!is_folder || check_definitions_have_data(transfer, paths, error));
 }
 
 bool inputs_find_files(Transfer *transfer, const Location *from, GError **error)

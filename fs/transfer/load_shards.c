@@ -18,9 +18,28 @@ static bool check_possible(const Transfer *transfer, const Unit *unit, GError **
     if (options->validate == VALIDATE_CHECKSUM && !starts_empty(transfer, unit))
         return fail(error, ERROR_DATA,
                     "validate=checksum cannot tell appended shards from other rows; use commit=table");
+    if (options->validate == VALIDATE_CHECKSUM && options->max_errors)
+        return fail(error, ERROR_DATA,
+                    "validate=checksum cannot allow for the rows that shards set aside; use commit=table");
     return options->max_delete.amount < 0 || unit_is_new(unit) || !mode_replaces(options->mode) ||
            fail(error, ERROR_DATA,
                 "max_delete cannot guard a table that commit=shard empties first; use commit=table");
+}
+
+/* What a whole load would refuse at its start must be refused before the table is emptied. */
+static bool check_input(Worker *worker, Unit *unit, const Table *table, LoadMode mode, GError **error)
+{
+    const Options *options = worker->transfer->options;
+    Piece *first = unit->pieces->pdata[0];
+    Feed *feed = first->is_cut ? piece_feed(worker, first, error) : unit_feed(worker, unit, error);
+    g_autoptr(GError) cause = NULL;
+    bool fits = feed && mapping_check(feed, table, mode, options, &cause);
+    unit_release(unit);
+    if (cause && error_code(cause) == ENODATA)
+        return unit_accept_empty_file(worker->writer.db, unit, &(TableWrite){table, mode, options}, error);
+    if (cause)
+        g_propagate_error(error, g_steal_pointer(&cause));
+    return fits;
 }
 
 bool shards_set_up(Worker *worker, Step *step, GError **error)
@@ -31,19 +50,19 @@ bool shards_set_up(Worker *worker, Step *step, GError **error)
     if (!unit_prepare_table(worker, unit, error) || !check_possible(transfer, unit, error))
         return false;
     *step->added = (Tally){.state = "partial"};
-    if (unit->pieces_resume && progress_find(transfer, MARK_BEGUN, 0, unit)) {
+    if (unit->pieces_resume && progress_find(unit, MARK_BEGUN, 0)) {
         transfer_log(transfer, unit->label, "going on from the shards that an earlier run committed");
         return true;
     }
     g_autoptr(Table) table = describe(worker, unit, error);
     g_autofree char *cuts = unit_spell_cuts(unit);
     LoadMode mode = unit->unfinished ? MODE_REPLACE : transfer->options->mode;
-    return table &&
+    return table && (!unit->exists || check_input(worker, unit, table, mode, error)) &&
            (!unit->exists || !mode_replaces(mode) ||
             table_write_nothing(db, table, mode, transfer->options, error)) &&
-           (unit->exists || progress_mark(transfer, db, MARK_CREATED, 0, unit, &(Mark){0}, error)) &&
+           (unit->exists || progress_mark(transfer, db, unit, MARK_CREATED, 0, &(Mark){0}, error)) &&
            progress_mark_inputs(transfer, db, unit, error) &&
-           progress_mark(transfer, db, MARK_BEGUN, 0, unit, &(Mark){cuts}, error);
+           progress_mark(transfer, db, unit, MARK_BEGUN, 0, &(Mark){cuts}, error);
 }
 
 bool shards_load_one(Worker *worker, Step *step, GError **error)
@@ -66,7 +85,7 @@ bool shards_load_one(Worker *worker, Step *step, GError **error)
                     "the shards have more bad rows than max_errors=%" G_GINT64_FORMAT
                     " allows; see rejects.jsonl",
                     transfer->options->max_errors);
-    return !unit->pieces_resume || progress_mark(transfer, db, MARK_SHARD, step->piece->number, unit,
+    return !unit->pieces_resume || progress_mark(transfer, db, unit, MARK_SHARD, step->piece->number,
                                                  &(Mark){NULL, added->loaded, added->rejected}, error);
 }
 
@@ -107,7 +126,7 @@ bool shards_finish(Worker *worker, Step *step, GError **error)
     Unit *unit = step->current = step->units->pdata[0];
     Mark all = {NULL, unit->tally.loaded, unit->tally.rejected};
     for (guint i = 0; i < unit->pieces->len; i++) {
-        const Mark *earlier = progress_find(transfer, MARK_SHARD, i, unit);
+        const Mark *earlier = progress_find(unit, MARK_SHARD, i);
         all.rows += earlier ? earlier->rows : 0;
         all.rejected += earlier ? earlier->rejected : 0;
     }
@@ -121,5 +140,5 @@ bool shards_finish(Worker *worker, Step *step, GError **error)
            validate(worker, unit, table, all.rows, step->added, error) &&
            table_write_nothing(db, table, MODE_APPEND, transfer->options, error) &&
            (!unit_is_new(unit) || db->driver->create_indexes(db, unit->definition, &blame, error)) &&
-           progress_mark(transfer, db, MARK_DONE, 0, unit, &all, error);
+           progress_mark(transfer, db, unit, MARK_DONE, 0, &all, error);
 }

@@ -36,13 +36,15 @@ static LoadMode choose_mode(const Options *options, const Step *step, const Unit
 }
 
 /* Beside a definition, an empty file is what an empty table looks like in a format without a header. */
-static bool accept_empty_file(Connection *db, const Step *step, const Unit *unit, GError **error)
+bool unit_accept_empty_file(Connection *db, const Unit *unit, const TableWrite *write, GError **error)
 {
-    const TableWrite *write = &step->write;
-    if (unit_input(unit)->ddl_path || step->piece)
-        return !mode_replaces(write->mode) ||
-               table_write_nothing(db, write->table, write->mode, write->options, error);
-    return write_accept_empty_file(db, write, error);
+    const Input *input = unit_input(unit);
+    int64_t before = 0;
+    if (!input->ddl_path || !input->type.format->find_columns || !mode_replaces(write->mode))
+        return write_accept_empty_file(db, write, error);
+    return db->driver->count_rows(db, write->table, INT64_MAX, &before, error) &&
+           write_check_counts(write->options, before, 0, 0, error) &&
+           table_write_nothing(db, write->table, write->mode, write->options, error);
 }
 
 bool step_write(Worker *worker, Step *step, Unit *unit, Feed *feed, Tally *added, GError **error)
@@ -77,7 +79,7 @@ bool step_write(Worker *worker, Step *step, Unit *unit, Feed *feed, Tally *added
     if (done)
         return true;
     if (error_code(cause) == ENODATA)
-        return accept_empty_file(db, step, unit, error);
+        return step->piece || unit_accept_empty_file(db, unit, &step->write, error);
     g_propagate_error(error, g_steal_pointer(&cause));
     return false;
 }
@@ -104,7 +106,7 @@ static bool load_unit(Worker *worker, Step *step, Unit *unit, Tally *added, GErr
         (unit_is_new(unit) &&
          !db->driver->create_indexes(db, unit->definition, &step->written.blame, error)) ||
         !progress_mark_inputs(worker->transfer, db, unit, error) ||
-        !progress_mark(worker->transfer, db, MARK_DONE, 0, unit,
+        !progress_mark(worker->transfer, db, unit, MARK_DONE, 0,
                        &(Mark){NULL, added->loaded, added->rejected}, error))
         return false;
     worker_report(worker, unit->label);

@@ -19,14 +19,16 @@ static const char *below(const char *folder, const char *path)
                : NULL;
 }
 
+/* What follows a colon may be a password. */
 static bool no_such_source(const Surroundings *around, const char *name, GError **error)
 {
     g_autoptr(GString) names = g_string_new(NULL);
     for (guint i = 0; i < around->sources->len; i++)
         g_string_append_printf(names, "%s%s", i ? ", " : "the sources are ",
                                ((Source *)around->sources->pdata[i])->name);
-    return fail(error, ENOENT, "there is no source \"%s\"; %s, and a local path starts with /%s", name,
-                names->len ? names->str : "name one with --source", around->working_folder ? " or ./" : "");
+    return fail(error, ENOENT, "there is no source \"%.*s\"; %s, and a local path starts with /%s",
+                (int)strcspn(name, ":"), name, names->len ? names->str : "name one with --source",
+                around->working_folder ? " or ./" : "");
 }
 
 Source *source_named(const Surroundings *around, const char *name, GError **error)

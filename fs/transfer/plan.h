@@ -11,7 +11,7 @@ typedef struct {
     char *label;
     TableName name;    /* what it would be called in a database; the schema is optional */
     bool keeps_schema; /* a target source is to have a schema of that name */
-    bool is_part;      /* of a file that was split */
+    uint64_t part;     /* its number, if it is a part of a file that was split */
     Options *options;  /* to read it with */
     Relation relation; /* has no source, for a file */
     char *path;        /* of a file... */
@@ -44,6 +44,7 @@ struct Unit {
     bool exists;
     bool unfinished; /* an interrupted run made the table, and not yet its indexes */
     bool skipped;
+    GPtrArray *marks;   /* of Mark, from the run that is resumed; or NULL */
     Table *existing;    /* the definition of its table */
     Table *definition;  /* to make the table from, or to write beside the file */
     GPtrArray *parents; /* of Unit: those that its foreign keys refer to */
@@ -76,6 +77,7 @@ typedef struct {
 typedef struct {
     char *detail;
     uint64_t rows, rejected;
+    char *target, *owner, *kind;
 } Mark;
 
 /* A step that adds to the observer's rows. */
@@ -95,9 +97,11 @@ struct Transfer {
     Store *origin_store, *target_store; /* where there are files */
     Source *origin, *target;            /* where there are tables */
     GPtrArray *inputs;
-    bool is_set;            /* `from` is a schema, a folder, a glob or a list */
-    GPtrArray *schemas;     /* of the origin, whose other objects are left out */
-    GPtrArray *new_schemas; /* of the target */
+    GHashTable *globs_used;  /* those of include and exclude that matched something */
+    GHashTable *passed_over; /* the names that they kept out */
+    bool is_set;             /* `from` is a schema, a folder, a glob or a list */
+    GPtrArray *schemas;      /* of the origin, whose other objects are left out */
+    GPtrArray *new_schemas;  /* of the target */
     GPtrArray *units;
     GHashTable *present;  /* see target_table_name */
     bool has_definitions; /* each table gets a .ddl beside its file */
@@ -106,10 +110,9 @@ struct Transfer {
     Worker workers[MAX_WORKERS];
     size_t worker_count;
 
-    TableName progress; /* see progress.c */
-    bool has_progress;  /* an earlier run left the table */
+    bool has_progress; /* an earlier run left marks on its tables */
+    bool resumes;
     bool keeps_progress;
-    GHashTable *marks; /* from key to Mark, as an earlier run left them */
     pthread_mutex_t committing;
 };
 
@@ -129,8 +132,10 @@ static inline bool is_split(const Options *options)
            options->split_bytes != NO_COUNT;
 }
 
-/* How the stem of a part of a split file ends. */
-#define PART_PATTERN "-[0-9]{5,}\\z"
+/* The parts of a split file end in -00001 and so on. The leading zero sets them apart from dates and codes.
+ */
+enum { MAX_PARTS = 9999 };
+uint64_t part_number(const char *stem);
 
 /* check.c */
 bool transfer_check_inputs(const Transfer *transfer, GError **error);
@@ -178,7 +183,7 @@ Input *input_add(Transfer *transfer, const char *label, const Source *source, co
 void input_free(Input *input);
 /* "orders" or "schema.orders", percent-encoded. */
 void input_name_by_file(Input *input, const char *stem);
-bool name_is_wanted(const Transfer *transfer, const char *name, const char *other_name);
+bool name_is_wanted(Transfer *transfer, const char *name, const char *other_name);
 bool is_glob(const char *text);
 bool inputs_find_tables(Transfer *transfer, const Location *from, GError **error);
 bool inputs_find_files(Transfer *transfer, const Location *from, GError **error);
@@ -247,18 +252,18 @@ void unit_list_omissions(const Transfer *transfer, const Unit *unit);
 GPtrArray *units_order(Transfer *transfer, bool join_replaced);
 
 /* progress.c */
-#define MARK_INPUTS "inputs"   /* the files that a unit was read from */
+#define MARK_INPUTS "inputs"   /* the keys and files that a unit was read with */
 #define MARK_CREATED "created" /* its table was made without its indexes */
 #define MARK_BEGUN "begun"     /* how it was cut */
 #define MARK_SHARD "shard"
 #define MARK_DONE "done"
 bool progress_read(Transfer *transfer, Connection *db, GError **error);
-const Mark *progress_find(const Transfer *transfer, const char *kind, size_t number, const Unit *unit);
-bool progress_open(Transfer *transfer, Connection *db, GError **error);
-bool progress_mark(Transfer *transfer, Connection *db, const char *kind, size_t number, const Unit *unit,
-                   const Mark *mark, GError **error);
-bool progress_mark_inputs(Transfer *transfer, Connection *db, const Unit *unit, GError **error);
-bool progress_close(Transfer *transfer, Connection *db, GError **error);
+const Mark *progress_find(const Unit *unit, const char *kind, size_t number);
+bool progress_open(const Transfer *transfer, Connection *db, GError **error);
+bool progress_mark(const Transfer *transfer, Connection *db, const Unit *unit, const char *kind,
+                   size_t number, const Mark *content, GError **error);
+bool progress_mark_inputs(const Transfer *transfer, Connection *db, const Unit *unit, GError **error);
+bool progress_close(const Transfer *transfer, Connection *db, GError **error);
 
 /* A transaction on the target. */
 typedef struct Step Step;
@@ -288,6 +293,8 @@ bool shards_load_one(Worker *worker, Step *step, GError **error);
 bool shards_finish(Worker *worker, Step *step, GError **error);
 /* Locks the unit's table, or makes it. */
 bool unit_prepare_table(Worker *worker, Unit *unit, GError **error);
+/* Judges an empty file for a table that is locked. */
+bool unit_accept_empty_file(Connection *db, const Unit *unit, const TableWrite *write, GError **error);
 /* Writes a feed into the unit's table. A shard only ever adds rows. */
 bool step_write(Worker *worker, Step *step, Unit *unit, Feed *feed, Tally *added, GError **error);
 

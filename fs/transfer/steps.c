@@ -25,27 +25,30 @@ static Step *add_step(GPtrArray *steps, StepWork work, Unit **units, size_t coun
 static bool makes_prerequisites(Unit **units, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (unit_is_new(units[i]) && units[i]->definition->prerequisites->len)
+        if (unit_is_new(units[i]) && units[i]->definition && units[i]->definition->prerequisites->len)
             return true;
     return false;
 }
 
-enum { SETTING_UP, LOADING, FINISHING, PHASES };
+/* New tables load apart from those that exist, whose triggers may lock what a new foreign key must wait for.
+ */
+enum { SETTING_UP, LOADING_OLD, LOADING_NEW, FINISHING, PHASES };
 
 static void add_group(const Transfer *transfer, GPtrArray *steps, Unit **units, size_t count)
 {
     size_t wave = units[0]->level * PHASES;
-    if (count > 1 || (units[0]->pieces->len == 1 && !progress_find(transfer, MARK_BEGUN, 0, units[0])) ||
+    size_t loading = wave + (unit_is_new(units[0]) ? LOADING_NEW : LOADING_OLD);
+    if (count > 1 || (units[0]->pieces->len == 1 && !progress_find(units[0], MARK_BEGUN, 0)) ||
         transfer->options->commit != COMMIT_SHARD) {
-        add_step(steps, load_whole, units, count, wave + LOADING)->runs_alone =
-            makes_prerequisites(units, count);
+        add_step(steps, load_whole, units, count, loading)->runs_alone =
+            count > 1 || makes_prerequisites(units, count);
         return;
     }
     add_step(steps, shards_set_up, units, 1, wave + SETTING_UP)->runs_alone = true;
     for (guint i = 0; i < units[0]->pieces->len; i++) {
-        if (progress_find(transfer, MARK_SHARD, i, units[0]))
+        if (progress_find(units[0], MARK_SHARD, i))
             continue;
-        Step *step = add_step(steps, shards_load_one, units, 1, wave + LOADING);
+        Step *step = add_step(steps, shards_load_one, units, 1, loading);
         step->piece = units[0]->pieces->pdata[i];
         /* These lock the table against other loaders. */
         step->runs_alone = transfer->options->mode == MODE_UPSERT || !transfer->options->triggers;
@@ -76,7 +79,7 @@ GPtrArray *steps_plan(Transfer *transfer, const GPtrArray *ordered)
     g_ptr_array_sort(steps, compare_waves);
     transfer->keeps_progress = steps->len > 1;
     /* The first and the last run alone. Unless a hook must share their transactions, they load nothing. */
-    if (steps->len > 1 && !options->before) {
+    if (steps->len > 1 && !options->before && !((Step *)steps->pdata[0])->runs_alone) {
         add_step(steps, load_whole, NULL, 0, 0);
         g_ptr_array_insert(steps, 0, g_ptr_array_steal_index(steps, steps->len - 1));
     }

@@ -41,6 +41,47 @@ static bool draft_definition(Store *store, Unit *unit, GError **error)
     return bytes && bytes->write(bytes, text, strlen(text), error) && bytes->finish(bytes, error);
 }
 
+static char *definition_path(const Unit *unit)
+{
+    g_autofree char *stem = stem_of(unit->path);
+    return g_strconcat(stem, ".ddl", NULL);
+}
+
+/* Takes the path. */
+static bool check_free(const Transfer *transfer, char *owned, bool may_replace, GError **error)
+{
+    g_autofree char *path = owned;
+    Store *store = transfer->target_store;
+    StoredInfo info;
+    if (!location_admit(transfer->around, path, error) || !store->driver->stat(store, path, &info, error))
+        return false;
+    if (info.kind == STORED_FOLDER)
+        return fail(error, EISDIR, "%s is a folder; remove it, or write elsewhere", path);
+    return may_replace || info.kind == STORED_NOTHING ||
+           fail(error, EEXIST,
+                "%s would be taken for the same table, which this job splits otherwise; remove it, or write "
+                "elsewhere",
+                path);
+}
+
+/* Renames cannot be undone, so whatever would stop one is looked for before the first. */
+static bool check_names(const Transfer *transfer, const Unit *unit, GError **error)
+{
+    bool split = is_split(transfer->options);
+    bool of_files = unit_input(unit)->path != NULL;
+    size_t count = 0;
+    for (guint i = 0; i < unit->pieces->len; i++)
+        count += piece_at(unit, i)->drafts->len;
+    if (count > MAX_PARTS)
+        return fail(error, ERROR_DATA, "that makes %zu files, over the limit of %d; make them larger", count,
+                    MAX_PARTS);
+    for (size_t number = 1; number <= MAX(count, 1); number++)
+        if (!check_free(transfer, part_path(unit->path, number), split || of_files, error))
+            return false;
+    return check_free(transfer, g_strdup(unit->path), !split || of_files, error) &&
+           (!unit->definition_draft || check_free(transfer, definition_path(unit), true, error));
+}
+
 static bool publish_unit(Transfer *transfer, Unit *unit, GError **error)
 {
     Store *store = transfer->target_store;
@@ -62,8 +103,7 @@ static bool publish_unit(Transfer *transfer, Unit *unit, GError **error)
             transfer_log(transfer, unit->label, "removed %s, a part of an earlier export", stale);
         }
     }
-    g_autofree char *stem = stem_of(unit->path);
-    g_autofree char *ddl = g_strconcat(stem, ".ddl", NULL);
+    g_autofree char *ddl = definition_path(unit);
     return !unit->definition_draft || store->driver->publish(store, unit->definition_draft, ddl, error);
 }
 
@@ -72,6 +112,8 @@ static bool publish(Transfer *transfer, Unit **units, size_t count, GError **err
     Observer *observer = transfer->observer;
     g_autofree Tally *tallies = g_new(Tally, count);
     for (size_t i = 0; i < count; i++) {
+        if (!check_names(transfer, units[i], error))
+            return false;
         tallies[i] = units[i]->tally;
         tallies[i].state = "committed";
     }
@@ -85,11 +127,14 @@ static bool publish(Transfer *transfer, Unit **units, size_t count, GError **err
     while (done < count && publish_unit(transfer, units[done], error))
         done++;
     observer->conclude(observer, done == count ? FATE_COMMITTED : FATE_ABORTED);
-    if (done < count)
-        observer->record(observer, tallies, done);
+    if (done < count) {
+        tallies[done].state = "partial";
+        observer->record(observer, tallies, done + 1);
+    }
     for (size_t i = 0; i < done; i++) {
         unit_list_omissions(transfer, units[i]);
-        transfer_log(transfer, units[i]->label, "wrote %" G_GUINT64_FORMAT " rows", tallies[i].loaded);
+        transfer_log(transfer, units[i]->label, "wrote %" G_GUINT64_FORMAT " rows%s", tallies[i].loaded,
+                     is_split(transfer->options) ? ", in parts numbered from -00001" : "");
     }
     return done == count;
 }
@@ -132,7 +177,7 @@ static bool write_piece(Worker *worker, void *item, GError **error)
 static bool prepare(Transfer *transfer, Unit *unit, GPtrArray *pieces, GError **error)
 {
     const Options *options = transfer->options;
-    if (!make_folder_of(transfer->target_store, unit->path, error) ||
+    if (!check_names(transfer, unit, error) || !make_folder_of(transfer->target_store, unit->path, error) ||
         (unit->definition && !draft_definition(transfer->target_store, unit, error)) ||
         (options->split == SPLIT_SHARD &&
          !unit_cut_by_driver(transfer->workers, unit, shards_for(unit_input(unit)->estimated_bytes, options),
@@ -159,6 +204,23 @@ static bool define(Worker *worker, void *unit, GError **error)
     return unit_define(worker, unit, error);
 }
 
+/* A table that was dropped since an earlier backup would come back with a restore. */
+static void tell_of_strays(const Transfer *transfer)
+{
+    Store *store = transfer->target_store;
+    g_autofree char *folder = g_path_get_dirname(unit_at(transfer, 0)->path);
+    g_autoptr(GHashTable) written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_auto(GStrv) names = store->driver->list(store, folder, NULL);
+    for (guint i = 0; i < transfer->units->len; i++)
+        g_hash_table_add(written, definition_path(unit_at(transfer, i)));
+    for (char **name = names; names && *name; name++) {
+        g_autofree char *path = g_build_filename(folder, *name, NULL);
+        if (g_str_has_suffix(path, ".ddl") && !g_hash_table_contains(written, path))
+            transfer_log(transfer, path,
+                         "is not from this run, and a restore of the folder would load its table too");
+    }
+}
+
 bool transfer_to_files(Transfer *transfer, GError **error)
 {
     Store *store = transfer->target_store;
@@ -169,6 +231,8 @@ bool transfer_to_files(Transfer *transfer, GError **error)
         print_plan(transfer, transfer->units);
         return true;
     }
+    if (transfer->has_definitions)
+        tell_of_strays(transfer);
     if (write_all(transfer, error))
         return true;
     for (guint i = 0; i < transfer->units->len; i++) {

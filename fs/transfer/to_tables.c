@@ -7,7 +7,8 @@ static bool define(Worker *worker, void *item, GError **error)
     const Options *options = worker->transfer->options;
     /* `before` may drop the table, and by then the snapshot may have been let go. */
     bool needed = unit_is_new(unit) || (options->before && !unit_input(unit)->path);
-    if (unit->skipped || !needed || !options->create || unit_define(worker, unit, error))
+    if (unit->skipped || !needed || !(options->create || unit->unfinished) ||
+        unit_define(worker, unit, error))
         return true;
     g_prefix_error(error, "%s to %s: ", unit->origin, unit->label);
     return false;
@@ -19,7 +20,9 @@ static bool cut(Transfer *transfer, const GPtrArray *ordered, GError **error)
         Unit *unit = ordered->pdata[i];
         bool grouped = (i && ((Unit *)ordered->pdata[i - 1])->group == unit->group) ||
                        (i + 1 < ordered->len && ((Unit *)ordered->pdata[i + 1])->group == unit->group);
-        if (!grouped && !unit_cut_for_commits(transfer->workers, unit, error)) {
+        const Table *table = unit->exists ? unit->existing : unit->definition;
+        if (!grouped && !(table && table_refers_to_itself(table)) &&
+            !unit_cut_for_commits(transfer->workers, unit, error)) {
             g_prefix_error(error, "%s: ", unit->origin);
             return false;
         }

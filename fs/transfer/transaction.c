@@ -16,7 +16,7 @@ static bool open_job(Transfer *transfer, Connection *db, GError **error)
         if (!db->driver->create_schema(db, transfer->new_schemas->pdata[i], error))
             return false;
     /* If there are marks to go on from, `before` committed with the first of them. */
-    return (g_hash_table_size(transfer->marks) || run_hook(db, "before", transfer->options->before, error)) &&
+    return (transfer->resumes || run_hook(db, "before", transfer->options->before, error)) &&
            progress_open(transfer, db, error);
 }
 
@@ -71,7 +71,7 @@ static bool commit(Worker *worker, const Step *step, GError **error)
     for (guint i = 0; i < step->units->len; i++)
         tallies[i] = add_up(((Unit *)step->units->pdata[i])->tally, &step->added[i]);
     g_autofree char *name = db->driver->name_transaction ? db->driver->name_transaction(db, error) : NULL;
-    Intent intent = {transfer->target, db->identity, name, step->is_last, tallies, step->units->len};
+    Intent intent = {db->identity, name, step->is_last, tallies, step->units->len};
     if ((db->driver->name_transaction && !name) || !cancel_check(db->cancel, error) ||
         !observer->intend(observer, &intent, error))
         return false;

@@ -15,8 +15,9 @@ static void transfer_clear(Transfer *transfer)
     g_ptr_array_unref(transfer->schemas);
     g_ptr_array_unref(transfer->new_schemas);
     g_hash_table_unref(transfer->present);
-    g_clear_pointer(&transfer->marks, g_hash_table_unref);
-    table_name_clear(&transfer->progress);
+    g_hash_table_unref(transfer->globs_used);
+    g_hash_table_unref(transfer->passed_over);
+
     close_store(transfer->origin_store);
     close_store(transfer->target_store);
     options_free(transfer->options);
@@ -81,6 +82,8 @@ bool transfer_run(const Surroundings *around, const Options *keys, Observer *obs
                                  counter_for(observer),
                                  .target = to.source,
                                  .inputs = g_ptr_array_new_with_free_func((GDestroyNotify)input_free),
+                                 .globs_used = g_hash_table_new(g_str_hash, g_str_equal),
+                                 .passed_over = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                                  .schemas = g_ptr_array_new_with_free_func(g_free),
                                  .new_schemas = g_ptr_array_new_with_free_func(g_free),
                                  .units = g_ptr_array_new_with_free_func((GDestroyNotify)unit_free),

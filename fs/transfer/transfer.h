@@ -29,8 +29,7 @@ typedef struct {
 
 /* A commit that is about to be made. */
 typedef struct {
-    const Source *source; /* NULL for files */
-    const char *identity;
+    const char *identity;    /* of the database; NULL for files */
     const char *transaction; /* NULL if nobody can be asked about it later */
     bool is_last;
     const Tally *tallies; /* as they will be if it succeeds */

@@ -18,6 +18,7 @@ void unit_free(Unit *unit)
     g_ptr_array_unref(unit->pieces);
     g_ptr_array_unref(unit->inputs);
     g_ptr_array_unref(unit->parents);
+    g_clear_pointer(&unit->marks, g_ptr_array_unref);
     relation_clear(&unit->target);
     table_free(unit->existing);
     table_free(unit->definition);
@@ -35,13 +36,18 @@ Unit *unit_gather(Transfer *transfer, GHashTable *by_label, const char *label, I
     Unit *unit = g_hash_table_lookup(by_label, label);
     const Input *first = unit ? unit_input(unit) : input;
     if (unit && !merging &&
-        !(first->is_part && input->is_part && first->type.format == input->type.format &&
+        !(first->part && input->part && first->type.format == input->type.format &&
           first->type.compressed == input->type.compressed && table_name_equal(&first->name, &input->name)))
+        return fail_null(error, ERROR_DATA,
+                         "%s and %s would both go to %s; remove one or leave it out with exclude=, or if "
+                         "both are wanted, merge them by naming that in to=",
+                         first->label, input->label, label);
+    guint expected = unit ? unit->inputs->len + 1 : 1;
+    if (!merging && input->part && input->part != expected)
         return fail_null(
             error, ERROR_DATA,
-            "%s and %s would both go to %s; leave one out with exclude=, or merge them by naming "
-            "that in to=",
-            first->label, input->label, label);
+            "%s is a part of a split file, and part %u is missing; add it, or name the table in to=",
+            input->label, expected);
     if (!first->path != !input->path)
         return fail_null(error, ERROR_DATA,
                          "%s and %s cannot be merged; copy queries and files in separate jobs", first->label,

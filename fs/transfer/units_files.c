@@ -1,13 +1,22 @@
 /* Chooses the file that each input goes to. */
 #include "transfer/plan.h"
 
+uint64_t part_number(const char *stem)
+{
+    const char *dash = strrchr(stem, '-');
+    guint64 number = 0;
+    if (dash && dash > stem && strlen(dash) == strlen("-00001"))
+        g_ascii_string_to_unsigned(dash + 1, 10, 1, MAX_PARTS, &number, NULL);
+    return number;
+}
+
 /* A dot would set a schema apart, and a number after a dash would make it a part. */
 static char *encode(const char *name)
 {
     g_autofree char *encoded = name_encode(name);
     GString *text = g_string_new(encoded);
     g_string_replace(text, ".", "%2E", 0);
-    if (g_utf8_validate(text->str, -1, NULL) && g_regex_match_simple(PART_PATTERN, text->str, 0, 0))
+    if (part_number(text->str))
         g_string_replace(text, "-", "%2D", 0);
     return g_string_free(text, false);
 }
@@ -65,7 +74,7 @@ static bool is_folder(Transfer *transfer, const Location *to, bool *folder, GErr
     return *folder || file_type_of(name, &type, &stem) ||
            fail(error, ERROR_DATA,
                 "to: %s does not end in .csv, .tsv or .jsonl, with or without .zst; for a folder, end it "
-                "with /",
+                "with /, and for a database, make it a source",
                 path);
 }
 

@@ -79,7 +79,7 @@ struct Intake {
     bool (*takes_copy)(Intake *self, const Path *origin, Cancel *cancel);
     bool (*commit)(Intake *self, const Delivery *delivery, GError **error);
     void (*free)(Intake *self);
-    /* In place of all the above, for a control file: acts on what is written, within the write. */
+    /* In place of all the above, for a control file: acts on each line, within the write that ends it. */
     bool (*obey)(Intake *self, const char *bytes, size_t length, GError **error);
 };
 

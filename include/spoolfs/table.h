@@ -92,6 +92,8 @@ Prerequisite *table_add_prerequisite(Table *table, ObjectKind kind);
 void table_add_trait(Table *table, const char *trait);
 bool table_has_trait(const Table *table, const char *trait);
 
+bool table_refers_to_itself(const Table *table);
+
 /* Whether the table's SQL can be given to this driver as it stands. */
 bool table_speaks(const Table *table, const char *dialect);
 
