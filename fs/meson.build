@@ -12,7 +12,7 @@ engine_sources = files(
   'catalog/listing.c', 'catalog/path.c', 'catalog/place.c', 'catalog/source.c',
   'steps/checksum.c',
   'steps/conform.c', 'steps/fingerprint.c', 'steps/fit_loose.c', 'steps/fit_typed.c', 'steps/infer.c',
-  'steps/present.c', 'steps/spelling_numbers.c', 'steps/spelling_times.c',
+  'steps/present.c', 'steps/shortcut.c', 'steps/spelling_numbers.c', 'steps/spelling_times.c',
   'copy/batch_spool.c', 'copy/create.c', 'copy/export.c', 'copy/file_feed.c', 'copy/load.c',
   'copy/mapping.c', 'copy/output.c', 'copy/pump.c', 'copy/reading.c', 'copy/spool.c', 'copy/table_feed.c',
   'copy/file_sink.c', 'copy/joined_feed.c', 'copy/sifting_sink.c', 'copy/sliced_feed.c',

@@ -9,8 +9,8 @@
 
 enum { PIECE_BYTES = 1 << 20 };
 
-static const char BINARY_HEADER[19] = "PGCOPY\n\377\r\n";
-static const char BINARY_TRAILER[2] = {-1, -1};
+const char PG_BINARY_HEADER[19] = "PGCOPY\n\377\r\n";
+const char PG_BINARY_TRAILER[2] = "\377\377";
 
 /* The column that a context names after its line number. Names there are not quoted. */
 static const char *find_column(const CopyIn *copy, const char *rest)
@@ -66,12 +66,12 @@ bool pg_copy_start(CopyIn *copy, GError **error)
     copy->open = pg_run(copy->pg, error, "COPY %T %s%L%s FROM STDIN (FORMAT %s)", copy->into,
                         named ? "(" : "", copy->columns, named ? ")" : "", copy->binary ? "binary" : "text");
     return copy->open &&
-           (!copy->binary || send_bytes(copy->pg, BINARY_HEADER, sizeof BINARY_HEADER, NULL, error));
+           (!copy->binary || send_bytes(copy->pg, PG_BINARY_HEADER, sizeof PG_BINARY_HEADER, NULL, error));
 }
 
 bool pg_copy_end(CopyIn *copy, GError **error)
 {
-    if (copy->binary && !send_bytes(copy->pg, BINARY_TRAILER, sizeof BINARY_TRAILER, NULL, error))
+    if (copy->binary && !send_bytes(copy->pg, PG_BINARY_TRAILER, sizeof PG_BINARY_TRAILER, NULL, error))
         return false;
     copy->open = false;
     g_autoptr(PGresult) result = pg_collect(copy->pg, PQputCopyEnd(copy->pg->conn, NULL), error);

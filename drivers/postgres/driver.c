@@ -29,6 +29,7 @@ const DatabaseDriver POSTGRES_DRIVER = {
     .begin_write = pg_begin_write,
     .lock_table = pg_lock_table,
     .write = pg_write,
+    .relay = pg_relay,
     .savepoint = pg_savepoint,
     .defer_references = pg_defer_references,
     .restore_references = pg_restore_references,

@@ -4,8 +4,8 @@
 
 #include "postgres.h"
 #include "spoolfs/calendar.h"
+#include "spoolfs/digits.h"
 #include "spoolfs/number.h"
-#include "spoolfs/scan.h"
 
 /* Beyond the bound of its text, a field may take its length and a numeric's header. */
 enum { FIELD_OVERHEAD = 32, UUID_TEXT_LENGTH = 36, JSONB_VERSION = 1 };
@@ -77,7 +77,7 @@ static char *put_nonfinite_numeric(char *to, const char *text, size_t length)
 
 /* A numeric is digits in groups of four, aligned on the point. Its weight is the first group's power of
  * 10000. */
-static char *put_numeric(char *to, const char *text, size_t length)
+static char *put_long_numeric(char *to, const char *text, size_t length)
 {
     Decimal decimal;
     if (!decimal_parse(text, length, &decimal))
@@ -98,19 +98,36 @@ static char *put_numeric(char *to, const char *text, size_t length)
     return to;
 }
 
-static char *put_date(char *to, int64_t days)
+/* The server drops the groups of zeros at either end. */
+static inline char *put_numeric(char *to, const char *text, size_t length)
+{
+    ShortNumber number;
+    if (!short_number_read(text, length, &number) || number.whole + number.places > WORD_DIGITS - 3)
+        return put_long_numeric(to, text, length);
+    size_t whole = (number.whole + 3) / 4, groups = whole + (number.places + 3) / 4;
+    uint64_t digits = number.digits * POWERS_OF_TEN[-number.places & 3];
+    to = put_numeric_header(to, (int64_t)groups, (int64_t)whole - 1, number.negative ? NUMERIC_NEGATIVE : 0,
+                            number.places);
+    for (size_t group = groups; group--; digits /= 10000)
+        put_16(to + 2 * group, (int64_t)(digits % 10000));
+    return to + 2 * groups;
+}
+
+static inline char *put_date(char *to, int64_t days)
 {
     if (days == MOMENT_INFINITY || days == MOMENT_MINUS_INFINITY)
         return put_32(to, days > 0 ? INT32_MAX : INT32_MIN);
     return days > INT32_MIN && days < INT32_MAX ? put_32(to, days) : NULL;
 }
 
-static char *put_uuid(char *to, const char *text)
+static inline char *put_uuid(char *to, const char *text)
 {
-    bool valid = hex_decode(to, text, 8) && hex_decode(to + 4, text + 9, 4) &&
-                 hex_decode(to + 6, text + 14, 4) && hex_decode(to + 8, text + 19, 4) &&
-                 hex_decode(to + 10, text + 24, 12);
-    return valid ? to + 16 : NULL;
+    static const int STARTS[] = {0, 4, 9, 14, 19, 24, 28, 32}; /* of each four digits */
+    for (size_t i = 0; i < G_N_ELEMENTS(STARTS); i += 2) {
+        uint64_t digits = (uint32_t)word_load(text + STARTS[i]) | word_load(text + STARTS[i + 1]) << 32;
+        to = put_32(to, GUINT32_SWAP_LE_BE(word_pack_hex(digits)));
+    }
+    return to;
 }
 
 static inline char *put_binary(char *to, const Value *value, const Type *type)
@@ -141,8 +158,7 @@ static inline char *put_binary(char *to, const Value *value, const Type *type)
     default:
         if (type->parsed)
             *to++ = JSONB_VERSION;
-        return value->kind == VALUE_TEXT ? put_bytes(to, value->bytes, value->length)
-                                         : value_put_text(to, value);
+        return value->kind == VALUE_TEXT ? put_with_slack(to, value->bytes, value->length) : NULL;
     }
 }
 
@@ -165,9 +181,9 @@ bool pg_encode_binary(const Field *fields, size_t count, Batch *batch, GError **
     Buffer *out = &batch->encoded;
     for (size_t row = 0; row < batch->rows; row++) {
         const Value *values = batch_row(batch, row);
-        size_t bound = FIELD_OVERHEAD;
-        for (size_t i = 0; i < count; i++)
-            bound += value_text_bound(&values[fields[i].place]) + FIELD_OVERHEAD;
+        size_t bound = FIELD_OVERHEAD + count * (SCALAR_TEXT_MAX + FIELD_OVERHEAD);
+        for (size_t i = 0; i < batch->width; i++)
+            bound += values[i].length;
         char *to = put_16(buffer_reserve(out, bound), (int64_t)count);
         for (size_t i = 0; i < count; i++) {
             const Value *value = &values[fields[i].place];

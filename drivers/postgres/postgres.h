@@ -179,6 +179,12 @@ bool pg_count_rows(Connection *db, const Table *table, int64_t limit, int64_t *c
 ValueKind pg_kind_of_type(const Type *type);
 bool pg_decode(const ValueKind *kinds, Batch *batch, GError **error);
 
+/* copy_out.c */
+/* Takes a COPY … TO STDOUT, which the first fetch runs. */
+RowSource *pg_copy_out(Postgres *pg, const Shape *shape, char *statement);
+/* Has the source leave its rows as COPY sends them. False if it is not from pg_copy_out, or has begun. */
+bool pg_copy_out_relay(RowSource *source, bool binary);
+
 /* encode.c */
 typedef struct {
     size_t place; /* in a batch's row */
@@ -190,6 +196,8 @@ bool pg_encode_binary(const Field *fields, size_t count, Batch *batch, GError **
 void pg_encode_text(const Field *fields, size_t count, Batch *batch);
 
 /* copy_in.c */
+extern const char PG_BINARY_HEADER[19], PG_BINARY_TRAILER[2];
+
 typedef struct {
     Postgres *pg;
     const TableName *into;
@@ -219,6 +227,7 @@ typedef struct {
 } Load;
 
 RowSink *pg_write(Connection *db, const LoadPlan *plan, GError **error);
+bool pg_relay(RowSource *source, RowSink *sink);
 
 static inline bool pg_loads(const Load *load, const char *column)
 {

@@ -1,70 +1,5 @@
-/* Rows leave the server by COPY in its text format. Fetching only gathers whole lines; decode.c splits them.
- */
+/* The SQL that reads a selection. */
 #include "postgres.h"
-
-/* How long rows that have arrived may wait for their batch to fill. */
-enum { LINGER_MS = 50 };
-
-typedef struct {
-    RowSource base;
-    Postgres *pg;
-    ValueKind *kinds; /* for each column */
-    uint64_t rows;    /* fetched so far */
-    bool drained;     /* the last row has been fetched */
-    bool ended;       /* and the server's verdict read */
-} Reader;
-
-static Fetch end_copy(Reader *reader, GError **error)
-{
-    if (reader->ended)
-        return FETCH_END;
-    reader->ended = true;
-    return pg_succeeded(pg_collect(reader->pg, 1, error)) ? FETCH_END : FETCH_FAILED;
-}
-
-static Fetch fetch_rows(RowSource *self, Batch *batch, GError **error)
-{
-    Reader *reader = (Reader *)self;
-    Postgres *pg = reader->pg;
-    if (!cancel_check(pg->base.cancel, error))
-        return FETCH_FAILED;
-    batch->first_line = reader->rows + 1;
-    uint64_t last_row = reader->rows + batch_row_limit(batch->width);
-    gint64 until = g_get_monotonic_time() + LINGER_MS * G_TIME_SPAN_MILLISECOND;
-    while (!reader->drained && reader->rows < last_row && batch->raw.length < BATCH_BYTES) {
-        char *line;
-        int length = PQgetCopyData(pg->conn, &line, true);
-        if (length > 0) {
-            buffer_append(&batch->raw, line, (size_t)length);
-            PQfreemem(line);
-            reader->rows++;
-        } else if (length == -1) {
-            reader->drained = true;
-        } else if (length < 0) {
-            pg_set_lost(pg, error);
-            return FETCH_FAILED;
-        } else if (batch->raw.length && g_get_monotonic_time() > until) {
-            break;
-        } else if (!pg_wait(pg, 0, NULL, error)) {
-            return FETCH_FAILED;
-        }
-    }
-    return batch->raw.length ? FETCH_MORE : end_copy(reader, error);
-}
-
-static bool decode_rows(const RowSource *self, Batch *batch, GError **error)
-{
-    return pg_decode(((const Reader *)self)->kinds, batch, error);
-}
-
-static void reader_free(RowSource *self)
-{
-    Reader *reader = (Reader *)self;
-    if (!reader->ended)
-        pg_abandon(reader->pg);
-    g_free(reader->kinds);
-    g_free(reader);
-}
 
 static void append_columns(GString *sql, const Shape *shape)
 {
@@ -189,17 +124,7 @@ RowSource *pg_read(Connection *db, const Selection *selection, const Shard *shar
         return NULL;
     if (values->pdata[0])
         return pg_read_bound(pg, selection->shape, select, values, error);
-    g_autofree char *copy = build_copy(selection, shard, select);
-    if (!pg_run(pg, error, "%s", copy))
-        return NULL;
-
-    Reader *reader = g_new0(Reader, 1);
-    reader->base = (RowSource){selection->shape, "row", fetch_rows, decode_rows, reader_free};
-    reader->pg = pg;
-    reader->kinds = g_new(ValueKind, selection->shape->count);
-    for (size_t i = 0; i < selection->shape->count; i++)
-        reader->kinds[i] = pg_kind_of_type(&selection->shape->columns[i].type);
-    return &reader->base;
+    return pg_copy_out(pg, selection->shape, build_copy(selection, shard, select));
 }
 
 bool pg_count_rows(Connection *db, const Table *table, int64_t limit, int64_t *count, GError **error)

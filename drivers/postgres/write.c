@@ -245,3 +245,19 @@ RowSink *pg_write(Connection *db, const LoadPlan *plan, GError **error)
     row_sink_free(&writer->base);
     return NULL;
 }
+
+bool pg_relay(RowSource *source, RowSink *sink)
+{
+    Writer *writer = (Writer *)sink;
+    if (writer->field_count != source->shape->count)
+        return false;
+    for (size_t i = 0; i < writer->field_count; i++) {
+        const Column *from = &source->shape->columns[i], *to = writer->fields[i].column;
+        if (!type_equal(&from->type, &to->type) || g_strcmp0(from->type_name, to->type_name) != 0)
+            return false;
+    }
+    if (!pg_copy_out_relay(source, writer->copy.binary))
+        return false;
+    sink->encode = NULL;
+    return true;
+}

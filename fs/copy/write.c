@@ -82,6 +82,9 @@ static bool send_all(Attempt *attempt, GError **error)
     if (!sink)
         return false;
     Pump pump = plan_pump(attempt);
+    const DatabaseDriver *driver = attempt->db->driver;
+    if (!sum && driver->relay && driver->relay(pump.source, sink))
+        pump.steps[0] = NULL;
     pump.steps[1] = sum;
     pump.steps[2] = attempt->write->progress;
     pump.sink = sink;

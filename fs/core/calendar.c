@@ -1,5 +1,6 @@
 #include "spoolfs/calendar.h"
 
+#include "spoolfs/digits.h"
 #include "spoolfs/number.h"
 
 /* Years are counted from March here, which puts the leap day last. 2000-03-01 starts a 400-year cycle. */
@@ -10,9 +11,10 @@ static inline int64_t floor_divide(int64_t number, int64_t divisor)
     return number / divisor - (number % divisor < 0);
 }
 
-static inline int64_t days_before_year(int64_t year_of_cycle)
+static inline int64_t days_before_year(int64_t years_since_cycle)
 {
-    return year_of_cycle * 365 + year_of_cycle / 4 - year_of_cycle / 100 + year_of_cycle / 400;
+    uint64_t years = (uint64_t)years_since_cycle;
+    return (int64_t)(years * 365 + years / 4 - years / 100 + years / 400);
 }
 
 static const int DAYS_BEFORE_MONTH[] = {0, 31, 61, 92, 122, 153, 184, 214, 245, 275, 306, 337, 366};
@@ -21,15 +23,15 @@ bool calendar_days(int64_t year, int month, int day, int64_t *days)
 {
     if (month < 1 || month > 12 || day < 1)
         return false;
-    int from_march = month > 2 ? month - 3 : month + 9;
+    unsigned from_march = (unsigned)(month + 9) % 12;
     if (day > DAYS_BEFORE_MONTH[from_march + 1] - DAYS_BEFORE_MONTH[from_march])
         return false;
-    if (month == 2 && day == 29 && (year % 4 || (year % 100 == 0 && year % 400)))
+    if (G_UNLIKELY(month * 32 + day == 2 * 32 + 29) && (year % 4 || (year % 100 == 0 && year % 400)))
         return false;
-    int64_t years = year - 2000 - (month <= 2);
-    int64_t cycle = floor_divide(years, 400);
-    *days = MARCH_2000 + cycle * DAYS_PER_CYCLE + days_before_year(years - cycle * 400) +
-            DAYS_BEFORE_MONTH[from_march] + day - 1;
+    /* Whole cycles are added to keep the year positive, which makes the divisions cheap. */
+    const int64_t cycles = 1 << 24;
+    *days = MARCH_2000 + days_before_year(year - 2000 - (month <= 2) + cycles * 400) -
+            cycles * DAYS_PER_CYCLE + DAYS_BEFORE_MONTH[from_march] + day - 1;
     return true;
 }
 
@@ -148,6 +150,55 @@ static bool parse_infinity(Cursor *text, Moment *moment)
     moment->has_date = true;
     moment->infinite = take(text, '-') ? -1 : 1;
     return take_word(text, "infinity") && text->at == text->end;
+}
+
+/* Whether eight bytes have digits where the pattern has 0, and its other characters elsewhere. Then byte i of
+ * `pairs` is the number of two digits that starts at i. */
+static inline bool match_word(const char *text, const char *pattern, uint64_t *pairs)
+{
+    uint64_t limits = 0;
+    for (int i = 0; i < 8; i++)
+        limits |= (uint64_t)(pattern[i] == '0' ? 0x7f - 9 : 0x7f) << 8 * i;
+    uint64_t word = word_load(text) ^ word_load(pattern);
+    *pairs = word_pair_digits(word);
+    return !(((word + limits) | word) & EACH_BYTE(0x80));
+}
+
+static inline int pair_at(uint64_t pairs, int position)
+{
+    return (int)(pairs >> 8 * position & 0xff);
+}
+
+bool moment_parse_usual(const char *text, size_t length, Moment *moment)
+{
+    enum { DATE_LENGTH = 10, WITH_CLOCK = 19 };
+    uint64_t start, date, clock;
+    if ((length != DATE_LENGTH && length < WITH_CLOCK) || !match_word(text, "0000-00-", &start) ||
+        !match_word(text + 2, "00-00-00", &date))
+        return false;
+    *moment = (Moment){.has_date = true, .has_time = length != DATE_LENGTH};
+    int year = pair_at(start, 0) * 100 + pair_at(start, 2);
+    if (!year || !calendar_days(year, pair_at(date, 3), pair_at(date, 6), &moment->days))
+        return false;
+    if (length == DATE_LENGTH)
+        return true;
+    if ((text[DATE_LENGTH] != ' ' && text[DATE_LENGTH] != 'T') ||
+        !match_word(text + DATE_LENGTH + 1, "00:00:00", &clock) || pair_at(clock, 0) > 23 ||
+        pair_at(clock, 3) > 59 || pair_at(clock, 6) > 59)
+        return false;
+    moment->micros =
+        (pair_at(clock, 0) * 3600 + pair_at(clock, 3) * 60 + pair_at(clock, 6)) * MICROS_PER_SECOND;
+    const char *at = text + WITH_CLOCK, *end = text + length;
+    if (at < end && *at == '.') {
+        size_t count = MIN((size_t)__builtin_ctzll(~(uint64_t)digits_mask(at + 1)), (size_t)(end - at - 1));
+        if (count < 1 || count > 6)
+            return false;
+        moment->micros += (int64_t)(few_digits_value(at + 1, count) * POWERS_OF_TEN[6 - count]);
+        at += 1 + count;
+    }
+    moment->has_zone = at < end;
+    return at == end || (end - at == 3 && memcmp(at, "+00", 3) == 0) ||
+           (end - at == 6 && memcmp(at, "+00:00", 6) == 0) || (end - at == 1 && *at == 'Z');
 }
 
 bool moment_parse(const char *text, size_t length, Moment *moment)

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "spoolfs/digits.h"
 #include "spoolfs/number.h"
 #include "spoolfs/value.h"
 
@@ -120,9 +121,7 @@ bool nonfinite_parse(const char *text, size_t length, double *real)
 static double divide_exactly(uint64_t digits, int places, bool *close)
 {
     __extension__ typedef unsigned __int128 Wide;
-    uint64_t divisor = 1;
-    for (int i = 0; i < places; i++)
-        divisor *= 10;
+    uint64_t divisor = POWERS_OF_TEN[places];
     /* The quotient gets 63 or 64 bits, and its lowest stands for any remainder, so one rounding is enough. */
     int shift = 63 + __builtin_clzll(digits) - __builtin_clzll(divisor);
     Wide dividend = (Wide)digits << shift;
@@ -132,7 +131,20 @@ static double divide_exactly(uint64_t digits, int places, bool *close)
         Wide back = (Wide)(uint64_t)rounded * divisor;
         *close = (back > dividend ? back - dividend : dividend - back) < (Wide)1 << shift >> 1;
     }
-    return ldexp(rounded, -shift);
+    union {
+        uint64_t bits;
+        double real;
+    } scale = {(uint64_t)(DBL_MAX_EXP - 1 - shift) << (DBL_MANT_DIG - 1)};
+    return rounded * scale.real;
+}
+
+bool short_number_to_real(ShortNumber number, double *real)
+{
+    bool close = number.digits < POWERS_OF_TEN[DBL_DIG];
+    double magnitude = close ? (double)(int64_t)number.digits / (double)(int64_t)POWERS_OF_TEN[number.places]
+                             : divide_exactly(number.digits, (int)number.places, &close);
+    *real = number.negative ? -magnitude : magnitude;
+    return close;
 }
 
 static double convert_with_library(const Decimal *decimal, DigitSpan span, int bits)

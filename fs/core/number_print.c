@@ -1,12 +1,13 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "spoolfs/digits.h"
 #include "spoolfs/number.h"
 #include "spoolfs/value.h"
 
 __extension__ typedef unsigned __int128 Wide;
 
-static const uint64_t POWERS[] = {1U,
+const uint64_t POWERS_OF_TEN[] = {1U,
                                   10U,
                                   100U,
                                   1000U,
@@ -31,7 +32,7 @@ static inline int count_digits(uint64_t number)
 {
     /* 1233 / 4096 is just under log10(2). */
     int guess = (64 - __builtin_clzll(number | 1)) * 1233 >> 12;
-    return guess + ((number | 1) >= POWERS[guess]);
+    return guess + ((number | 1) >= POWERS_OF_TEN[guess]);
 }
 
 /* Writes exactly `count` digits. */
@@ -87,8 +88,8 @@ static bool shortest_by_interval(double real, Scaled *result)
     uint64_t mantissa = (bits & ((UINT64_C(1) << 52) - 1)) | UINT64_C(1) << 52;
     int places = 17 - (magnitude * 1233 >> 12);
     /* 10^places is 5^places * 2^places, and the twos go into the shift. */
-    uint64_t fives =
-        places <= 19 ? POWERS[places] >> places : (POWERS[19] >> 19) * (POWERS[places - 19] >> (places - 19));
+    uint64_t fives = places <= 19 ? POWERS_OF_TEN[places] >> places
+                                  : (POWERS_OF_TEN[19] >> 19) * (POWERS_OF_TEN[places - 19] >> (places - 19));
     int shift = 54 - magnitude - places;
     Wide middle = (Wide)(mantissa * 4) * fives;
     Wide gap_below = mantissa == UINT64_C(1) << 52 ? fives : 2 * (Wide)fives;
@@ -160,7 +161,7 @@ static char *put_scaled(char *to, Scaled scaled)
     if (point < -3 || point > 15)
         return put_scientific(to, scaled.digits, count, point - 1);
     if (scaled.power >= 0)
-        return PUT_LITERAL(put_digits(to, scaled.digits * POWERS[scaled.power], point), ".0");
+        return PUT_LITERAL(put_digits(to, scaled.digits * POWERS_OF_TEN[scaled.power], point), ".0");
     if (point <= 0)
         return put_digits(PUT_LITERAL(to, "0."), scaled.digits, -scaled.power);
     char *end = put_digits(to + 1, scaled.digits, count);

@@ -1,5 +1,6 @@
 /* GLib's validator goes a byte at a time, and refuses NUL, which SQLite's text may hold. */
 #include "core/vectors.h"
+#include "spoolfs/digits.h"
 #include "spoolfs/value.h"
 
 /* The length of the multi-byte character here, or 0 if it is malformed, overlong or a surrogate. */
@@ -35,9 +36,25 @@ static inline size_t check_characters(const char *text, size_t at, size_t until,
     return at;
 }
 
+static inline bool is_ascii(const char *text, size_t length)
+{
+    uint64_t bits = 0;
+    if (length < 8) {
+        for (size_t at = 0; at < length; at++)
+            bits |= (guchar)text[at];
+    } else {
+        for (size_t at = 0; at + 8 < length; at += 8)
+            bits |= word_load(text + at);
+        bits |= word_load(text + length - 8);
+    }
+    return !(bits & EACH_BYTE(0x80));
+}
+
 size_t utf8_valid_length(const char *text, size_t length)
 {
     enum { LOOK_BACK = 3, WORTH_VECTORS = 96 };
+    if (length < WORTH_VECTORS && is_ascii(text, length))
+        return length;
     size_t at = 0;
     if (length >= WORTH_VECTORS && (at = check_characters(text, 0, LOOK_BACK, length)) >= LOOK_BACK) {
         at += vectors_in_use->check_utf8(text + at, length - at);

@@ -74,40 +74,61 @@ static const char *read_quoted(CsvCursor *cursor, char *quote, Value *field)
     return end;
 }
 
-size_t csv_read_record(CsvCursor *shared, Value *fields, size_t room)
+static const char *read_field(CsvCursor *cursor, char *at, size_t position, Value *field)
 {
-    /* A local copy stays in registers. */
-    CsvCursor cursor = *shared;
-    const CsvDialect dialect = *cursor.dialect;
+    const CsvDialect *dialect = cursor->dialect;
+    while (at < cursor->end && is_padding(dialect, *at))
+        at++;
+    if (at < cursor->end && *at == '"') {
+        cursor->problem_field = cursor->problem ? cursor->problem_field : position;
+        return read_quoted(cursor, at, field);
+    }
+    const char *stop = find_field_end(cursor);
+    size_t length = (size_t)(stop - at);
+    while (length && is_padding(dialect, at[length - 1]))
+        length--;
+    bool is_null = length == dialect->null_length && (!length || memcmp(at, dialect->null, length) == 0);
+    *field = value_slice(is_null ? VALUE_NULL : VALUE_FIELD, at, length);
+    return stop;
+}
+
+/* Reads on for as long as fields hold no quote and end in a delimiter. Its scanner stays in registers. */
+static inline char *read_bare_fields(CsvCursor *cursor, char *at, Value *fields, size_t *count, size_t room)
+{
+    const char delimiter = cursor->dialect->delimiter;
+    Scanner scanner = cursor->scanner;
+    size_t position = *count;
+    for (; position < room && scanner_has_next(&scanner); position++) {
+        const char *stop = scanner_peek(&scanner);
+        if (*stop != delimiter)
+            break;
+        scanner_pass(&scanner);
+        fields[position] = value_slice(stop == at ? VALUE_NULL : VALUE_FIELD, at, (size_t)(stop - at));
+        at += stop - at + 1;
+    }
+    cursor->scanner = scanner;
+    *count = position;
+    return at;
+}
+
+size_t csv_read_record(CsvCursor *cursor, Value *fields, size_t room)
+{
+    bool takes_fields_as_they_are = !cursor->dialect->trim && !cursor->dialect->null_length;
     const char *stop;
     size_t count = 0;
-    cursor.problem = NULL;
-    for (char *at = cursor.at;; at += stop - at + 1) {
-        Value field;
-        while (at < cursor.end && is_padding(&dialect, *at))
-            at++;
-        if (at < cursor.end && *at == '"') {
-            cursor.problem_field = cursor.problem ? cursor.problem_field : count;
-            stop = read_quoted(&cursor, at, &field);
-        } else {
-            stop = find_field_end(&cursor);
-            size_t length = (size_t)(stop - at);
-            while (length && is_padding(&dialect, at[length - 1]))
-                length--;
-            bool is_null =
-                length == dialect.null_length && (!length || memcmp(at, dialect.null, length) == 0);
-            field = value_slice(is_null ? VALUE_NULL : VALUE_FIELD, at, length);
-        }
-        if (count < room)
-            fields[count] = field;
+    cursor->problem = NULL;
+    for (char *at = cursor->at;; at += stop - at + 1) {
+        if (takes_fields_as_they_are)
+            at = read_bare_fields(cursor, at, fields, &count, room);
+        Value surplus;
+        stop = read_field(cursor, at, count, count < room ? &fields[count] : &surplus);
         count++;
-        if (stop == cursor.end || *stop != dialect.delimiter)
+        if (stop == cursor->end || *stop != cursor->dialect->delimiter)
             break;
     }
-    if (stop + 1 < cursor.end && stop[0] == '\r' && stop[1] == '\n')
-        stop = scanner_next(&cursor.scanner);
-    cursor.at += stop - cursor.at + (stop < cursor.end);
-    cursor.line++;
-    *shared = cursor;
+    if (stop + 1 < cursor->end && stop[0] == '\r' && stop[1] == '\n')
+        stop = scanner_next(&cursor->scanner);
+    cursor->at += stop - cursor->at + (stop < cursor->end);
+    cursor->line++;
     return count;
 }

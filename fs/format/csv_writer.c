@@ -42,6 +42,8 @@ static inline bool needs_marking(const CsvWriter *self, const Value *value, Type
     Decimal decimal;
     Moment moment;
     double real;
+    if (type_is_temporal(kind) && moment_parse_usual(value->bytes, value->length, &moment))
+        return moment.has_time && value->bytes[10] == 'T';
     if (type_is_temporal(kind))
         return !moment_parse(value->bytes, value->length, &moment) ||
                memchr(value->bytes, 'T', value->length) || value_is(value, "Infinity") ||
@@ -89,12 +91,14 @@ static inline char *put_field(const CsvWriter *self, char *to, const Value *valu
     char *end;
     if (value->kind == VALUE_NULL)
         return put_bytes(to, self->null, self->null_length);
-    if (!value_has_bytes(value) || value->kind == VALUE_BLOB)
+    if (value->kind == VALUE_INTEGER)
+        end = integer_put(to, value->integer);
+    else if (!value_has_bytes(value) || value->kind == VALUE_BLOB)
         end = value_put_text(to, value);
     else if (value->kind != VALUE_NUMBER && needs_quotes(self, value, column))
         return put_quoted(to, value->bytes, value->length);
     else
-        end = put_bytes(to, value->bytes, value->length);
+        end = put_with_slack(to, value->bytes, value->length);
 
     size_t length = (size_t)(end - to);
     bool mistakable = (length == self->null_length && memcmp(to, self->null, length) == 0) ||
@@ -104,16 +108,18 @@ static inline char *put_field(const CsvWriter *self, char *to, const Value *valu
 
 static void encode_rows(const RowWriter *writer, const Batch *batch, Buffer *out)
 {
-    const CsvWriter *self = (const CsvWriter *)writer;
+    /* Writing bytes could change anything but a local copy, as far as the compiler knows. */
+    const CsvWriter copy = *(const CsvWriter *)writer, *self = &copy;
+    const size_t width = batch->width;
     /* A delimiter such as "-" can turn up in a number. */
     bool odd_delimiter = !strchr(CSV_DELIMITERS, self->delimiter);
     for (size_t r = 0; r < batch->rows; r++) {
         const Value *row = batch_row(batch, r);
-        size_t bound = batch->width * (SCALAR_TEXT_MAX + self->null_length + 4) + 1;
-        for (size_t i = 0; i < batch->width; i++)
+        size_t bound = width * (SCALAR_TEXT_MAX + self->null_length + 4) + 1;
+        for (size_t i = 0; i < width; i++)
             bound += 2 * (size_t)row[i].length;
         char *to = buffer_reserve(out, bound);
-        for (size_t i = 0; i < batch->width; i++) {
+        for (size_t i = 0; i < width; i++) {
             char *start = to;
             to = put_field(self, to, &row[i], i);
             if (odd_delimiter && to > start && *start != '"' &&
@@ -121,7 +127,7 @@ static void encode_rows(const RowWriter *writer, const Batch *batch, Buffer *out
                 to = quote_in_place(start, to);
             *to++ = self->delimiter;
         }
-        to -= batch->width != 0;
+        to -= width != 0;
         *to++ = '\n';
         buffer_end_at(out, to);
     }

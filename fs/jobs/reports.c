@@ -6,7 +6,7 @@
 #define TIME_SQL(column) "strftime('%Y-%m-%dT%H:%M:%fZ', " column " / 1000.0, 'unixepoch')"
 #define SUM_SQL(column)                                                                                      \
     "(SELECT coalesce(sum(" column "), 0) FROM tallies WHERE run = id AND NOT pending AND state <> "         \
-                                   "'unknown')"
+    "'unknown')"
 
 /* The columns of a row, under their own names. */
 static void append_members(Buffer *out, sqlite3_stmt *row, const char *separator)
@@ -37,38 +37,42 @@ char *report_result(History *history, int64_t id)
     StateFile *file = &history->file;
     Buffer out = {0};
     HOLD(&file->lock);
-    g_autoptr(sqlite3_stmt)
-        run =
-            state_prepare(file,
-                          "SELECT job, number AS id, state, " TIME_SQL("queued") " AS queued, " TIME_SQL(
-                              "started") " AS started, " TIME_SQL("ended") " AS ended,"
-                                                                           " (ended - started) / 1000.0 AS "
-                                                                           "seconds, error, " SUM_SQL("read") " AS rows_read, " SUM_SQL(
-                                                                               "loaded") " AS "
-                                                                                         "rows_loaded,"
-                                                                                         " " SUM_SQL("rejecte"
-                                                                                                     "d") " A"
-                                                                                                          "S "
-                                                                                                          "ro"
-                                                                                                          "ws"
-                                                                                                          "_r"
-                                                                                                          "ej"
-                                                                                                          "ec"
-                                                                                                          "te"
-                                                                                                          "d "
-                                                                                                          "FR"
-                                                                                                          "OM"
-                                                                                                          " r"
-                                                                                                          "un"
-                                                                                                          "s "
-                                                                                                          "WH"
-                                                                                                          "ER"
-                                                                                                          "E "
-                                                                                                          "id"
-                                                                                                          " ="
-                                                                                                          " "
-                                                                                                          "?",
-                          "i", id);
+    g_autoptr(sqlite3_stmt) run = state_prepare(
+        file,
+        "SELECT job, number AS id, state, " TIME_SQL("queued") " AS queued, " TIME_SQL(
+            "sta"
+            "rte"
+            "d") " AS started, " TIME_SQL("ended") " AS ended,"
+                                                   " (ended - started) / 1000.0 AS "
+                                                   "seconds, error, " SUM_SQL(
+                                                       "read") " AS rows_read, " SUM_SQL("loaded") " AS "
+                                                                                                   "rows_"
+                                                                                                   "loaded,"
+                                                                                                   " " SUM_SQL(
+                                                                                                       "rejec"
+                                                                                                       "te"
+                                                                                                       "d") " A"
+                                                                                                            "S "
+                                                                                                            "ro"
+                                                                                                            "ws"
+                                                                                                            "_r"
+                                                                                                            "ej"
+                                                                                                            "ec"
+                                                                                                            "te"
+                                                                                                            "d "
+                                                                                                            "FR"
+                                                                                                            "OM"
+                                                                                                            " r"
+                                                                                                            "un"
+                                                                                                            "s "
+                                                                                                            "WH"
+                                                                                                            "ER"
+                                                                                                            "E "
+                                                                                                            "id"
+                                                                                                            " ="
+                                                                                                            " "
+                                                                                                            "?",
+        "i", id);
     g_autoptr(sqlite3_stmt) tables = state_prepare(
         file,
         "SELECT origin AS \"from\", target AS \"to\", mode, state, read AS rows_read, loaded AS rows_loaded,"
@@ -96,22 +100,21 @@ char *report_result(History *history, int64_t id)
     return take_text(&out);
 }
 
+#define STARTED_SQL TIME_SQL("started")
+#define ENDED_SQL TIME_SQL("ended")
+#define LOADED_SQL SUM_SQL("loaded")
+
+static const char LIST_SQL[] =
+    "SELECT n.name, iif(n.name IN (SELECT name FROM definitions), 'yes', 'no'), number, state, " STARTED_SQL
+    ", " ENDED_SQL ", iif(id, " LOADED_SQL ", NULL), '\"' || replace(error, '\"', '\"\"') || '\"'"
+    " FROM (SELECT name FROM definitions UNION SELECT job FROM runs) n"
+    " LEFT JOIN runs ON id = (SELECT max(id) FROM runs WHERE job = n.name) ORDER BY n.name";
+
 char *report_list(History *history)
 {
     GString *out = g_string_new("job,saved,id,state,started,ended,rows_loaded,error\n");
     HOLD(&history->file.lock);
-    g_autoptr(sqlite3_stmt) rows =
-        state_prepare(
-            &history->file,
-            "SELECT n.name, iif(n.name IN (SELECT name FROM definitions), 'yes', 'no'), number, "
-            "state, " TIME_SQL("started") ", " TIME_SQL(
-                "ended") ","
-                         " iif(id, " SUM_SQL(
-                             "loaded") ", NULL), '\"' || replace(error, '\"', '\"\"') || '\"'"
-                                       " FROM (SELECT name FROM definitions UNION SELECT job FROM runs) n"
-                                       " LEFT JOIN runs ON id = (SELECT max(id) FROM runs WHERE job = "
-                                       "n.name) ORDER BY n.name",
-            "");
+    g_autoptr(sqlite3_stmt) rows = state_prepare(&history->file, LIST_SQL, "");
     while (state_step(rows))
         for (int i = 0; i < sqlite3_column_count(rows); i++) {
             const char *text = (const char *)sqlite3_column_text(rows, i);

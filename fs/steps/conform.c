@@ -1,9 +1,10 @@
-#include "steps/fit.h"
+#include "steps/shortcut.h"
 
 typedef struct {
     RowStep step;
     ConformPlan plan;
     Fit **rules; /* for each column; NULL for one that is generated */
+    Shortcut *shortcuts;
     NumberSpelling numbers;
     atomic_bool *has_strays;
     _Atomic uint64_t empty_rows;
@@ -40,8 +41,12 @@ static inline GError *conform_row(const Conform *self, Fitting *fitting, Value *
                                   size_t *nulls)
 {
     const Column *columns = self->plan.shape->columns;
+    const Shortcut *shortcuts = self->shortcuts;
     for (size_t i = 0; i < width; i++) {
         Value *value = &row[i];
+        if (G_LIKELY(value->kind != VALUE_NULL && (value->length || value->kind != VALUE_FIELD) &&
+                     shortcut_take(&shortcuts[i], value)))
+            continue;
         const Column *column = &columns[i];
         /* A file that quotes every field has no other way to write NULL. */
         if (value->kind == VALUE_FIELD && !value->length &&
@@ -120,6 +125,7 @@ static bool finish_conform(RowStep *step, GError **error)
 static void free_conform(RowStep *step)
 {
     g_free(((Conform *)step)->rules);
+    g_free(((Conform *)step)->shortcuts);
     g_free(((Conform *)step)->has_strays);
     g_free(step);
 }
@@ -130,10 +136,12 @@ RowStep *conform_step_new(const ConformPlan *plan)
     self->step = (RowStep){conform_batch, finish_conform, free_conform};
     self->plan = *plan;
     self->rules = g_new0(Fit *, plan->shape->count + 1);
+    self->shortcuts = g_new0(Shortcut, plan->shape->count + 1);
     self->has_strays = g_new0(atomic_bool, plan->shape->count + 1);
     number_spelling_init(&self->numbers, plan->options, plan->decimal_in_doubt);
     for (size_t i = 0; i < plan->shape->count; i++) {
         const Column *column = &plan->shape->columns[i];
+        self->shortcuts[i] = shortcut_for(column, plan->options, &self->numbers);
         if (!column->generated_sql)
             self->rules[i] = column->storage == STORAGE_TYPED ? fit_for_type(&column->type)
                                                               : fit_for_loose_type(&column->type);

@@ -70,3 +70,13 @@ static inline char *put_bytes(char *to, const char *from, size_t length)
 }
 
 #define PUT_LITERAL(to, text) put_bytes(to, text, sizeof(text) - 1)
+
+/* The same where both sides have slack and do not overlap. Short values take no branch on their length. */
+static inline char *put_with_slack(char *to, const char *from, size_t length)
+{
+    if (length <= 48)
+        memcpy(to, from, 48);
+    else
+        memcpy(to, from, length);
+    return to + length;
+}

@@ -29,6 +29,10 @@ void calendar_date(int64_t days, int64_t *year, int *month, int *day);
 /* Accepts ISO 8601 with a space or a T, a BC suffix, and [-]infinity. */
 bool moment_parse(const char *text, size_t length, Moment *moment);
 
+/* The same, faster, for only the usual forms: a year of four digits, seconds if there is a time, and no zone
+ * but UTC. It may read up to BUFFER_SLACK bytes past the text. */
+bool moment_parse_usual(const char *text, size_t length, Moment *moment);
+
 /* Accepts a time of day and a zone, and adds them to the moment. */
 bool moment_parse_time(const char *text, size_t length, Moment *moment);
 

@@ -136,6 +136,10 @@ struct DatabaseDriver {
      * TYPE_OTHER; under strict=no it may also get a FIELD, for the database to make of what it can. Any other
      * column gets the INTEGER, REAL, TEXT or BLOB to store. The plan outlives the sink. */
     RowSink *(*write)(Connection *db, const LoadPlan *plan, GError **error);
+    /* Optional. Given one of its sinks and any source that has fetched nothing yet: true if the two agree on
+     * every type and will pass rows in the database's own form. A batch then has a count of rows and their
+     * encoded bytes, but no values, so nothing can or need be conformed. */
+    bool (*relay)(RowSource *source, RowSink *sink);
     /* Sets a savepoint, or ends the latest one. Undoing makes a transaction usable again after ERROR_DATA. */
     bool (*savepoint)(Connection *db, SavepointAction action, GError **error);
     /* Lets these locked tables be loaded in any order: the foreign keys among them are judged only when they

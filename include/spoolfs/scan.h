@@ -2,6 +2,7 @@
  * bytes past its input. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "spoolfs/buffer.h"
@@ -78,12 +79,11 @@ static inline Scanner scanner_start(const char *at, const char *end, Lookahead *
     return (Scanner){at, end, at < end ? ahead->masks[0] : 0, 1, ahead};
 }
 
-/* The next place, or the end of the text. */
-static inline const char *scanner_next(Scanner *scanner)
+static inline bool scanner_has_next(Scanner *scanner)
 {
     while (!scanner->mask) {
         if (scanner->end - scanner->block <= SCAN_BLOCK)
-            return scanner->end;
+            return false;
         scanner->block += SCAN_BLOCK;
         if (G_UNLIKELY(scanner->next == SCAN_AHEAD)) {
             lookahead_fill(scanner->ahead, scanner->block, scanner->end);
@@ -91,8 +91,27 @@ static inline const char *scanner_next(Scanner *scanner)
         }
         scanner->mask = scanner->ahead->masks[scanner->next++];
     }
-    const char *place = scanner->block + __builtin_ctzll(scanner->mask);
+    return true;
+}
+
+/* These two need a next place. */
+static inline const char *scanner_peek(const Scanner *scanner)
+{
+    return scanner->block + __builtin_ctzll(scanner->mask);
+}
+
+static inline void scanner_pass(Scanner *scanner)
+{
     scanner->mask &= scanner->mask - 1;
+}
+
+/* The next place, or the end of the text. */
+static inline const char *scanner_next(Scanner *scanner)
+{
+    if (!scanner_has_next(scanner))
+        return scanner->end;
+    const char *place = scanner_peek(scanner);
+    scanner_pass(scanner);
     return place;
 }
 

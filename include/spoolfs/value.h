@@ -1,4 +1,5 @@
-/* One cell. Its bytes are a slice of memory that its batch owns, and are not NUL-terminated. */
+/* One cell. Its bytes are a slice of memory that its batch owns, and are not NUL-terminated.
+ * BUFFER_SLACK more may be read after them. */
 #pragma once
 
 #include <stdbool.h>
