@@ -6,7 +6,8 @@ engine_sources = files(
   'core/number_parse.c', 'core/number_print.c', 'core/option_keys.c', 'core/options.c', 'core/shape.c',
   'core/sql_text.c', 'core/streams.c', 'core/table.c', 'core/type.c', 'core/utf8.c', 'core/value.c',
   'core/vectors.c',
-  'format/array.c', 'format/csv_header.c', 'format/csv_reader.c', 'format/csv_record.c',
+  'format/array.c', 'format/csv_header.c', 'format/csv_names.c', 'format/csv_reader.c',
+  'format/csv_record.c',
   'format/csv_writer.c', 'format/encoding.c', 'format/format.c', 'format/json.c', 'format/jsonl_reader.c',
   'format/jsonl_writer.c', 'format/text_input.c', 'format/zstd.c',
   'catalog/listing.c', 'catalog/path.c', 'catalog/place.c', 'catalog/source.c',
@@ -43,6 +44,7 @@ cli_sources = files(
   'mount/attributes.c', 'mount/control.c', 'mount/descriptors.c', 'mount/draft.c', 'mount/files.c',
   'mount/janitor.c', 'mount/ledger.c', 'mount/locks.c', 'mount/names.c', 'mount/nodes.c',
   'mount/proc_files.c', 'mount/process.c', 'mount/programs.c', 'mount/ranges.c', 'mount/request.c',
-  'mount/scratch.c', 'mount/session.c', 'mount/unmount.c', 'mount/upload.c',
+  'mount/scratch.c', 'mount/scratch_folders.c', 'mount/writers.c',
+  'mount/session.c', 'mount/unmount.c', 'mount/upload.c',
   'cli/daemon.c', 'cli/main.c', 'cli/mount_command.c', 'cli/progress_bar.c', 'cli/run_command.c',
   'cli/setup.c', 'cli/sources.c')

@@ -216,3 +216,23 @@ def test_tables_whose_names_collide_do_not_replace_each_other(mount, sh, postgre
         sh, mounted, "pg/public/orders", "shop/main/orders"
     )
     assert sqlite.contents("Orders") == [(1,)]
+
+
+def test_a_generated_value_that_the_other_engine_would_reckon_differently_is_kept(
+    mount, sh, postgres, sqlite
+):
+    postgres.execute(
+        """CREATE TABLE t (id int, day date, word text, code char(4),
+               due date GENERATED ALWAYS AS (day + 30) STORED,
+               loud text GENERATED ALWAYS AS (upper(word COLLATE "C")) STORED,
+               size int GENERATED ALWAYS AS (length(code)) STORED,
+               half int GENERATED ALWAYS AS (id * 1.5) STORED,
+               twice int GENERATED ALWAYS AS (id * 2) STORED);
+           INSERT INTO t VALUES (3, '2021-01-01', 'a', 'ab')"""
+    )
+    mounted = mount(postgres, sqlite)
+
+    sh('cp "$1"/t.ddl "$1"/t.csv "$2"', mounted.folder, mounted.folder_of(sqlite))
+    assert sqlite.rows("SELECT due, loud, size, half, twice FROM t") == [("2021-01-31", "A", 2, 5, 6)]
+    assert sqlite.rows("SELECT name FROM pragma_table_xinfo('t') WHERE hidden") == [("twice",)]
+    assert 'generates column "due"' in mounted.log()

@@ -310,3 +310,37 @@ def test_no_tool_removes_a_table(sh, mount, db, script):
     assert db.tables() == ["people"]
     mounted.assert_left_alone(db, "people", PEOPLE)
     assert "never" in mounted.log()
+
+
+@pytest.mark.parametrize("start_of_script", ["/bin/echo id,label", "echo id,label"])
+def test_a_failed_script_loads_nothing_however_many_children_wrote(sh, mounted, db, start_of_script):
+    script = f"{start_of_script}; for n in $(seq 40); do /bin/echo $n,row; done; exit 1"
+
+    sh("""dash -c 'dash -c "$1" > "$2"; true' dash "$1" "$2" """, script, mounted.folder / "numbered.csv")
+    mounted.await_logged("exited with status 1")
+    mounted.assert_left_alone(db, "numbered", OLD)
+
+
+RACING_WRITERS = """
+import os, sys
+for _ in range(40):
+    table = os.open(sys.argv[1], os.O_WRONLY | os.O_APPEND)
+    (written, tell), (gate, opener) = os.pipe(), os.pipe()
+    for status in (0, 1):
+        if not os.fork():
+            os.close(opener)
+            os.write(table, b"%d,row\\n" % (status + 1))
+            os.write(tell, b".")
+            os.read(gate, 1)
+            os._exit(status)
+        os.read(written, 1)
+    for descriptor in (table, opener, gate, written, tell):
+        os.close(descriptor)
+    os.wait(), os.wait()
+"""
+
+
+def test_a_writer_that_fails_as_another_ends_loads_nothing(sandbox, mounted, db):
+    sandbox.run("python3", "-c", RACING_WRITERS, mounted.folder / "numbered.csv")
+
+    mounted.assert_left_alone(db, "numbered", OLD)

@@ -197,3 +197,68 @@ def test_quotes_and_line_ends_may_fall_anywhere_in_a_large_file(mount, db):
     mount(db).load("t.csv", "id,v\r\n" + "".join(f'{n},"{text}"\r\n' for n, text in quoted))
 
     assert db.contents("t") == rows
+
+
+@pytest.mark.parametrize("row", ['""Bob" 2', '"'])
+def test_a_broken_row_among_quoted_ones_is_no_blank_line(mount, db, row):
+    db.create("t", "id integer, name text")
+
+    assert names_line(mount(db).refuse("t.csv", f'"id","name"\n"1","a"\n{row}'), 3)
+
+
+def test_spare_columns_may_be_quoted(mount, db):
+    db.create("t", "id integer, name text")
+
+    mount(db).load("t.csv", '"id","name",""\n"1","a",""\n')
+    assert db.contents("t") == [(1, "a")]
+
+
+def test_a_second_header_is_found_in_any_order_and_case_and_such_rows_survive(mount, db):
+    rows = [("City", "NAME"), ("city", "name"), ("name", "name"), ("sep=", None)]
+    db.create("t", "name text, city text", rows)
+    mounted = mount(db)
+
+    for header in ("Name,City", "city,name"):
+        assert "header is repeated" in mounted.refuse("t.csv", f"name,city\nAl,Rome\n{header}\nBo,Oslo\n")
+    mounted.load("t.csv", mounted.read("t.csv"))
+    assert db.rows("SELECT * FROM t") == rows
+    mounted.load("@header=no/t.csv", mounted.read("@header=no/@order=name:desc/t.csv"))
+    assert db.count("t") == len(rows)
+
+
+def test_an_appended_row_is_not_taken_for_a_header(mount, db):
+    db.create("numbered", "column_1 text, column_2 text")
+    db.create("people", "first text, last text")
+    db.create("tags", "tag text")
+    mounted = mount(db)
+
+    mounted.load("numbered.csv", ",\n3,4\n", append=True)
+    assert db.rows("SELECT * FROM numbered") == [(None, None), ("3", "4")]
+    assert "header=no" in mounted.refuse("people.csv", "Last,\n", append=True)
+    assert "header=no" in mounted.refuse("tags.csv", "#tag\n", append=True)
+
+
+@pytest.mark.parametrize(
+    "data, remedy",
+    [
+        ("Artikel;Preis, EUR\nTee;1,50\n", "delimiter="),
+        ("id\tName, First\n1\tDoe, Jo\n", "delimiter="),
+        ('{"v":"a"}\n{"v":"b"}\n', ".jsonl"),
+        (b"\x28\xb5\x2f\xfd\x00\x00", ".zst"),
+    ],
+)
+def test_a_new_table_is_not_made_from_a_guess(mount, sqlite, data, remedy):
+    assert remedy in mount(sqlite).refuse("new.csv", data)
+    assert sqlite.tables() == []
+
+
+def test_a_header_that_was_sorted_down_is_not_blamed_on_a_title(mount, sqlite):
+    sqlite.create("t", "id integer, name text")
+
+    assert "move it to the top" in mount(sqlite).refuse("t.csv", "1,a\nid,name\n")
+
+
+def test_an_encoding_gives_up_its_last_letter(mount, sqlite):
+    mount(sqlite).load("@encoding=windows-1258/t.csv", "city\nHanoi")
+
+    assert sqlite.contents("t") == [("Hanoi",)]

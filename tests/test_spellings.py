@@ -1,5 +1,7 @@
 """Booleans, numbers and times as people write them: read where the meaning is certain, and never guessed."""
 
+import pytest
+
 from support.checks import names_line
 
 
@@ -174,3 +176,28 @@ def test_no_postgres_type_cuts_or_rounds_a_value(mount, postgres):
         *(("char(2)", "abc"), ("bit(2)", "101"), ("smallint", "32768")),
     ]:
         assert '"v"' in refuse_field(postgres, mounted, declared, field)
+
+
+@pytest.mark.parametrize("pattern", ["%Y-%m-%d %H:%M %p", "%Y-%m-%d %I:%M", "%Y-%m-%d %H:%m", "%F %d"])
+def test_a_pattern_that_contradicts_itself_is_refused(mount, sqlite, pattern):
+    sqlite.create("t", "at DATETIME")
+
+    reason = mount(sqlite).refuse(f"@timestamp_format={pattern}/t.csv", "at\n2024-03-15 10:11\n")
+    assert "bad value" in reason
+
+
+@pytest.mark.parametrize("zone", ["GMT+2", "UTC-05:00"])
+def test_an_offset_after_a_zones_name_is_not_dropped(mount, postgres, zone):
+    postgres.create("t", "at timestamptz")
+
+    reason = mount(postgres).refuse(
+        "@timestamptz_format=%d.%m.%Y %R %Z/t.csv", f"at\n31.01.2021 12:00 {zone}\n"
+    )
+    assert "does not match" in reason
+
+
+@pytest.mark.parametrize("text", ["+15551234567", "1e5", "1.10"])
+def test_sqlite_does_not_turn_text_into_another_number(mount, sqlite, text):
+    sqlite.create("t", "code STRING")
+
+    assert "would be stored as a number" in mount(sqlite).refuse("t.csv", f'code\n"{text}"\n')

@@ -261,3 +261,15 @@ class TestBetweenSchemas:
         sh('cd "$1"; { cat people.csv; echo 4,Di,Rome; } > more.csv', mounted.folder)
 
         assert mounted.read("more.csv") == PEOPLE_CSV + "4,Di,Rome\n"
+
+
+@pytest.mark.parametrize("option", ["--delay-updates", "--partial-dir=.partial"])
+def test_rsync_may_stage_in_a_hidden_folder(mount, sh, sandbox, sqlite, option):
+    sqlite.create("t", "id integer", [(1,)])
+    mounted = mount(sqlite)
+    (sandbox.path / "t.csv").write_text("id\n2\n")
+    (sandbox.path / "u.csv").write_text("id\n3\n")
+
+    sh('rsync -a "$1" t.csv u.csv "$2"/', option, mounted.folder)
+    assert (sqlite.contents("t"), sqlite.contents("u")) == ([(2,)], [(3,)])
+    assert mounted.list() == ["t.csv", "u.csv"]

@@ -113,11 +113,8 @@ static Shape *strip_dialect(const Shape *foreign)
  */
 static bool translate_generated(Postgres *pg, const Table *table, Shape *shape, size_t place, GError **error)
 {
-    const char *foreign = table->shape->columns[place].generated_sql;
     Column *column = &shape->columns[place];
-    /* A decimal would be rounded to its scale here, and so differ from the value that it had. */
-    column->generated_sql =
-        *foreign && column->type.kind != TYPE_DECIMAL ? sql_make_portable(foreign, table->shape) : NULL;
+    column->generated_sql = sql_make_portable_generated(&table->shape->columns[place], table->shape);
     g_autofree char *sql = column->generated_sql ? spell_create(table, shape) : NULL;
     g_autofree char *what = g_strdup_printf("the expression that generates column \"%s\"", column->name);
     bool accepted;

@@ -21,6 +21,7 @@ static const Meaning MEANINGS[] = {
     {"42P06", EEXIST},
     {"42P07", EEXIST},
     {"42710", EEXIST},
+    {"42701", ERROR_DATA, "give the column another name"},
     {"2BP01", ENOTEMPTY, "drop what depends on it first"},
     {"23503", ERROR_DATA, "load the rows that it refers to first, or copy the tables together in one job"},
     {"53100", ENOSPC, "free some space on the server"},

@@ -25,6 +25,10 @@ static const char STAGE_COLUMNS_SQL[] =
     " collnamespace::regnamespace, collname) FROM pg_collation WHERE oid = attcollation), '')"
     " FROM pg_attribute WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
 
+static const char GUARDED_SQL[] = PG_WITH_TREE
+    "SELECT true FROM tree JOIN pg_class c USING (oid) WHERE relhasrules OR row_security_active(c.oid)"
+    " OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal AND tgenabled <> 'D')";
+
 bool pg_loads_all(const Load *load, char *const *columns)
 {
     for (; *columns; columns++)
@@ -214,17 +218,49 @@ static char *spell_insert(const Load *load)
 
 /* Foreign keys are checked at the end of a statement, so rows that reference each other must change in one.
  * Each step counts the rows of the one before, which keeps them in order. */
-static bool run_together(Postgres *pg, char *const *steps, GError **error)
+static bool run_together(Postgres *pg, char *const *steps, size_t uncounted, int64_t *written, GError **error)
 {
     g_autoptr(GString) sql = g_string_new("WITH spoolfs_0 AS (SELECT)");
-    int64_t i = 0;
-    for (; steps[i]; i++)
+    g_autoptr(GString) sum = g_string_new("0");
+    for (int64_t i = 0; steps[i]; i++) {
         sql_append(sql, ", spoolfs_%I AS (%s AND (SELECT count(*) FROM spoolfs_%I) >= 0 RETURNING 1)", i + 1,
                    steps[i], i);
-    return pg_run(pg, error, "%s SELECT count(*) FROM spoolfs_%I", sql->str, i);
+        if (i >= (int64_t)uncounted)
+            sql_append(sum, " + (SELECT count(*) FROM spoolfs_%I)", i + 1);
+    }
+    g_autoptr(PGresult) result = pg_ask(pg, error, "%s SELECT %s", sql->str, sum->str);
+    *written = result ? pg_integer(result, 0, 0) : 0;
+    return result != NULL;
 }
 
-static bool apply_changes(const Load *load, const char *same_key, bool delete_others, GError **error)
+static bool run_counting(Postgres *pg, const char *sql, int64_t *written, GError **error)
+{
+    g_autoptr(PGresult) result = pg_query(pg, sql, NULL, error);
+    *written += result ? g_ascii_strtoll(PQcmdTuples(result), NULL, 10) : 0;
+    return result != NULL;
+}
+
+/* Policies, rules and triggers can pass a row over without a word. Where the table has any, this counts the
+ * staged rows that are not yet in it. */
+static bool count_due(const Load *load, const char *same_key, int64_t *due, GError **error)
+{
+    bool guarded;
+    if (!pg_take_flag(pg_query_about(load->pg, GUARDED_SQL, &load->table->name, error), &guarded))
+        return false;
+    if (!guarded)
+        return true;
+    g_autofree char *before = spell_columns("t", load->columns);
+    g_autofree char *after = spell_columns("s", load->columns);
+    g_autoptr(PGresult) count = pg_ask(load->pg, error,
+                                       "SELECT count(*) FROM %T s WHERE NOT EXISTS (SELECT FROM %s t WHERE "
+                                       "%s AND record_image_eq(ROW(%s), ROW(%s)))",
+                                       &PG_STAGE, load->own_rows, same_key, before, after);
+    *due = count ? pg_integer(count, 0, 0) : 0;
+    return count != NULL;
+}
+
+static bool apply_changes(const Load *load, const char *same_key, bool delete_others, int64_t *written,
+                          GError **error)
 {
     g_auto(GStrv) steps = g_new0(char *, 4);
     size_t count = 0;
@@ -238,25 +274,39 @@ static bool apply_changes(const Load *load, const char *same_key, bool delete_ot
         sql_format("%s WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)", insert, load->own_rows, same_key);
 
     if (has_reference(load, true))
-        return run_together(load->pg, steps, error);
-    for (char **step = steps; *step; step++)
-        if (!pg_run(load->pg, error, "%s", *step))
+        return run_together(load->pg, steps, delete_others, written, error);
+    int64_t deleted = 0;
+    for (size_t i = 0; steps[i]; i++)
+        if (!run_counting(load->pg, steps[i], delete_others && !i ? &deleted : written, error))
             return false;
     return true;
 }
 
-static bool merge_by_key(const Load *load, char *const *key, bool delete_others, GError **error)
+static bool merge_by_key(const Load *load, char *const *key, bool delete_others, int64_t *stored,
+                         GError **error)
 {
     g_autofree char *same_key = spell_match("s", key, "t", key);
-    return pg_run(load->pg, error, "ANALYZE %T (%L)", &PG_STAGE, key) && check_repeats(load, key, error) &&
-           check_identities(load, key, same_key, error) &&
-           (!delete_others || pg_check_references(load, key, error)) &&
-           apply_changes(load, same_key, delete_others, error);
+    int64_t due = 0, written = 0;
+    if (!pg_run(load->pg, error, "ANALYZE %T (%L)", &PG_STAGE, key) || !check_repeats(load, key, error) ||
+        !check_identities(load, key, same_key, error) ||
+        (delete_others && !pg_check_references(load, key, error)) || !count_due(load, same_key, &due, error))
+        return false;
+    if (apply_changes(load, same_key, delete_others, &written, error)) {
+        *stored -= MAX(due - written, 0);
+        return true;
+    }
+    if (g_str_equal(pg_refusal_field(load->pg, PG_DIAG_SQLSTATE), "23505"))
+        error_append(
+            error,
+            "; rows change one at a time here, so if some trade such values, make the constraint DEFERRABLE");
+    return false;
 }
 
-bool pg_merge(const Load *load, char *const *key, bool delete_others, GError **error)
+bool pg_merge(const Load *load, char *const *key, bool delete_others, int64_t *stored, GError **error)
 {
     g_autofree char *insert = spell_insert(load);
-    return (key ? merge_by_key(load, key, delete_others, error) : pg_run(load->pg, error, "%s", insert)) &&
+    *stored = key ? *stored : 0;
+    return (key ? merge_by_key(load, key, delete_others, stored, error)
+                : run_counting(load->pg, insert, stored, error)) &&
            pg_run(load->pg, error, "DROP TABLE %T", &PG_STAGE);
 }

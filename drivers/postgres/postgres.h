@@ -207,7 +207,7 @@ typedef struct {
     uint64_t notices;      /* the connection's count when the statement began */
     uint64_t sent;         /* rows */
     uint64_t sent_earlier; /* rows that went in statements before the open one */
-    uint64_t stored;       /* rows that the server says it stored */
+    int64_t stored;        /* rows that the server says it stored */
     Blame *blame;
 } CopyIn;
 
@@ -244,8 +244,9 @@ char **pg_choose_merge_key(const Load *load);
 /* Fails if a row that is referenced has no match in the stage. With no key, none has. */
 bool pg_check_references(const Load *load, char *const *key, GError **error);
 bool pg_create_stage(const Load *load, char *const *key, GError **error);
-/* Moves the stage into the table: rows that match by the key, if there is one, are updated. */
-bool pg_merge(const Load *load, char *const *key, bool delete_others, GError **error);
+/* Moves the stage into the table: rows that match by the key, if there is one, are updated. `stored` counts
+ * the staged rows, and loses those that the table passes over. */
+bool pg_merge(const Load *load, char *const *key, bool delete_others, int64_t *stored, GError **error);
 
 /* suspend.c: each result lists what was put aside, for pg_resume. */
 enum { ON_INSERT = 4, ON_DELETE = 8, ON_UPDATE = 16, ON_TRUNCATE = 32 }; /* as in pg_trigger.tgtype */

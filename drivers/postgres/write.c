@@ -173,12 +173,18 @@ static bool check_row_count(const Writer *writer, GError **error)
 {
     const Load *load = &writer->load;
     int64_t sent = (int64_t)writer->copy.sent;
-    int64_t stored = (int64_t)writer->copy.stored;
+    int64_t stored = writer->copy.stored;
     bool replaces = mode_replaces(writer->plan->mode);
-    if (replaces && writer->staged && !pg_count_rows(&load->pg->base, load->table, NO_COUNT, &stored, error))
+    if (replaces && writer->staged && stored == sent &&
+        !pg_count_rows(&load->pg->base, load->table, NO_COUNT, &stored, error))
         return false;
     if (stored == sent)
         return true;
+    if (writer->restricted)
+        return fail(error, EACCES,
+                    "row-level security let only %" G_GINT64_FORMAT " of the %" G_GINT64_FORMAT
+                    " rows into the table; leave out those that the role may not change",
+                    stored, sent);
     g_autofree char *fact = sql_format("triggers or rules left %I rows in \"%s\" for the %I written", stored,
                                        load->table->name.name, sent);
     if (replaces)
@@ -199,7 +205,8 @@ static bool finish_load(RowSink *self, GError **error)
      */
     bool done = pg_copy_end(&writer->copy, error) &&
                 pg_set_row_security(pg, row_security || writer->restricted, error) &&
-                (!writer->staged || pg_merge(load, writer->key, mode_replaces(writer->plan->mode), error)) &&
+                (!writer->staged || pg_merge(load, writer->key, mode_replaces(writer->plan->mode),
+                                             &writer->copy.stored, error)) &&
                 pg_run(pg, error, "SET CONSTRAINTS ALL IMMEDIATE") && check_row_count(writer, error) &&
                 pg_resume(load, writer->indexes, error) && pg_note_triggers(load, writer->events, error) &&
                 pg_resume(load, writer->triggers, error) &&

@@ -18,18 +18,30 @@ static bool is_number_kept_as_text(const Table *table, const Column *column)
     return g_strcmp0(declared, "TEXT") == 0;
 }
 
-char *sqlite_translate(const Table *table, const char *expression)
+/* A number that is kept as text would compare as text, so no expression may name it. */
+static Shape *list_usable_columns(const Table *table)
 {
-    if (!*expression)
-        return NULL;
-    if (table_speaks(table, SQLITE_DIALECT))
-        return g_strdup(expression);
-    /* A number that is kept as text would compare as text, so no expression may name it. */
-    g_autoptr(Shape) usable = shape_new();
+    Shape *usable = shape_new();
     for (size_t i = 0; i < table->shape->count; i++)
         if (!is_number_kept_as_text(table, &table->shape->columns[i]))
             shape_add_copy(usable, &table->shape->columns[i]);
+    return usable;
+}
+
+char *sqlite_translate(const Table *table, const char *expression)
+{
+    if (table_speaks(table, SQLITE_DIALECT))
+        return *expression ? g_strdup(expression) : NULL;
+    g_autoptr(Shape) usable = list_usable_columns(table);
     return sql_make_portable(expression, usable);
+}
+
+static char *translate_generated(const Table *table, const Column *column)
+{
+    if (table_speaks(table, SQLITE_DIALECT))
+        return sqlite_translate(table, column->generated_sql);
+    g_autoptr(Shape) usable = list_usable_columns(table);
+    return sql_make_portable_generated(column, usable);
 }
 
 static bool is_native(const Table *table)
@@ -126,10 +138,7 @@ static void append_column(Connection *db, GString *sql, const Table *table, cons
         append_collation(db, sql, table, column);
 
     if (column->generated_sql) {
-        /* SQLite would reckon another database's decimals in floats. */
-        bool inexact = column->type.kind == TYPE_DECIMAL && !table_speaks(table, SQLITE_DIALECT);
-        g_autofree char *expression =
-            in_key || inexact ? NULL : sqlite_translate(table, column->generated_sql);
+        g_autofree char *expression = in_key ? NULL : translate_generated(table, column);
         if (expression)
             sql_append(sql, " GENERATED ALWAYS AS (%s) STORED", expression);
         else

@@ -242,6 +242,7 @@ typedef struct {
     char **key;           /* of an upsert or a merge; or NULL */
     const char *override; /* the OR clause of each INSERT and UPDATE */
     bool has_triggers;    /* that are to fire */
+    bool reads_table;     /* the insert does */
     bool watched;         /* SQLite checks the foreign keys as rows arrive */
     bool may_skip;        /* a row that changes nothing is no fault */
     GPtrArray *referrers; /* of Reference: keys into this table from tables with rows; set for a merge */

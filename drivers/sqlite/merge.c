@@ -17,7 +17,11 @@ bool sqlite_stage_open(Load *load, bool keys_only, GError **error)
         sql_append(columns, "%s%N %s", sources ? ", " : "", source,
                    sqlite_affinity_name(shape_find(load->plan->shape, *name)));
         if (load->key && g_strv_contains((const char *const *)load->key, *name)) {
-            sql_append(columns, " COLLATE %N", sqlite_collation(load->db, load->table, *name));
+            /* A NULL in an upsert's key would match nothing, so its row would be added again by every load.
+             */
+            bool required = keys_only && !shape_find(load->plan->shape, *name)->null_is_numbered;
+            sql_append(columns, " COLLATE %N%s", sqlite_collation(load->db, load->table, *name),
+                       required ? " NOT NULL" : "");
             sqlite_add_name(&key, source);
         }
         sqlite_add_name(&sources, source);
@@ -204,6 +208,17 @@ static bool update_changed(Load *load, const char *match, const char *present, G
                       load->table, match);
 }
 
+static bool check_count(Load *load, GError **error)
+{
+    int64_t rows;
+    if (!sqlite_count_rows(load->db, load->plan->table, NO_COUNT, &rows, error))
+        return false;
+    return load->has_triggers || rows == (int64_t)load->written ||
+           fail(error, ERROR_DATA,
+                "other tables refer to columns that are not unique in this one, so its rows cannot be "
+                "merged; give it a primary key, or replace the tables together in one job");
+}
+
 bool sqlite_merge(Load *load, GError **error)
 {
     g_autofree char *match = match_keys(load);
@@ -219,5 +234,6 @@ bool sqlite_merge(Load *load, GError **error)
                       !update_changed(load, match, present, error) || !insert_staged(load, added, error)))
         return false;
     /* Rows without a key go in last: one might be given the number of a deleted row, and so its children. */
-    return refuse_new_orphans(load, error) && insert_staged(load, keyless->str, error);
+    return refuse_new_orphans(load, error) && insert_staged(load, keyless->str, error) &&
+           check_count(load, error);
 }

@@ -27,6 +27,8 @@ static bool fail_feeding(Load *load, sqlite3_stmt *statement, GError **error)
     if (statement != load->stage || code != SQLITE_CONSTRAINT)
         return sqlite_fail_row(load->db, load->plan->table, error);
     g_autofree char *subject = sql_format("column%s %L", load->key[1] ? "s" : "", load->key);
+    if (sqlite3_extended_errcode(sqlite_of(load->db)->handle) == SQLITE_CONSTRAINT_NOTNULL)
+        return fail(error, ERROR_DATA, "%s: an upsert's key cannot be null; give the row a key", subject);
     return fail(error, ERROR_DATA, "%s: an earlier row has the same key; keep one row for each key", subject);
 }
 
@@ -41,8 +43,8 @@ static bool feed_rows(Load *load, sqlite3_stmt *statement, size_t first, size_t 
 
 static bool insert_rows(Load *load, size_t count, GError **error)
 {
-    /* For a table with triggers SQLite reads all the feed first, so only single rows can be blamed. */
-    size_t step = load->has_triggers ? 1 : count;
+    /* In these cases SQLite reads all the feed first, so only single rows can be blamed. */
+    size_t step = load->has_triggers || load->reads_table ? 1 : count;
     for (size_t first = 0; first < count; first += step) {
         if (!feed_rows(load, load->insert, first, first + step, error))
             return false;
@@ -178,11 +180,32 @@ static bool prepare_triggers(Load *load, GError **error)
     return true;
 }
 
+/* SQLite judges NOT NULL before it finds that a key exists. So where an upsert leaves such a column out, the
+ * value that the row has is offered in its place. */
+static void append_kept_columns(Load *load, GString *names, GString *values)
+{
+    const Shape *shape = load->plan->table->shape;
+    for (const Column *column = shape->columns; column < shape->columns + shape->count; column++) {
+        if (!column->not_null || column_has_default(column) || sqlite_load_source(load, column->name))
+            continue;
+        sql_append(names, ", %N", column->name);
+        sql_append(values, ", (SELECT t.%N FROM main.%N t WHERE 1", column->name, load->table);
+        for (char **key = load->key; *key; key++)
+            sql_append(values, " AND t.%N = s.%N", *key, sqlite_load_source(load, *key));
+        g_string_append_c(values, ')');
+        load->reads_table = true;
+    }
+}
+
 static bool prepare_insert(Load *load, const char *on_conflict, GError **error)
 {
-    load->insert =
-        sqlite_prepare(load->db, error, "INSERT %s INTO main.%N (%L) SELECT %L FROM " SQLITE_FEED "%s",
-                       load->override, load->table, load->columns, load->sources, on_conflict);
+    g_autoptr(GString) names = g_string_new(NULL);
+    g_autoptr(GString) values = g_string_new(NULL);
+    if (load->plan->mode == MODE_UPSERT)
+        append_kept_columns(load, names, values);
+    load->insert = sqlite_prepare(
+        load->db, error, "INSERT %s INTO main.%N (%L%s) SELECT %L%s FROM " SQLITE_FEED " s%s", load->override,
+        load->table, load->columns, names->str, load->sources, values->str, on_conflict);
     return load->insert != NULL;
 }
 
@@ -193,6 +216,13 @@ static bool begin_replace(Load *load, GError **error)
     if (load->referrers)
         return sqlite_stage_open(load, false, error);
 
+    Layout layout;
+    if (!sqlite_find_layout(load->db, &load->plan->table->name, &layout, error))
+        return false;
+    if (layout.virtual)
+        notes_add(load->db->notes,
+                  "\"%s\" is a virtual table, and a file has no rowids, so its rows were numbered afresh",
+                  load->table);
     int64_t kept;
     if (!sqlite_run(load->db, error, "DELETE FROM main.%N", load->table) ||
         !sqlite_count_rows(load->db, load->plan->table, 1, &kept, error))
@@ -221,7 +251,9 @@ static bool begin_upsert(Load *load, GError **error)
         return false;
     g_autoptr(GString) changes = g_string_new(NULL);
     for (char **column = load->columns; *column; column++)
-        if (!g_strv_contains((const char *const *)load->key, *column))
+        /* Under another collation, a key that matches may be spelled anew. */
+        if (!g_strv_contains((const char *const *)load->key, *column) ||
+            g_ascii_strcasecmp(sqlite_collation(load->db, load->table, *column), "BINARY") != 0)
             sql_append(changes, "%s%N = excluded.%N", changes->len ? ", " : "UPDATE SET ", *column, *column);
     load->may_skip = !changes->len;
 

@@ -114,6 +114,26 @@ static bool parse_list(const char *text, char ***field)
     return true;
 }
 
+/* strptime would let the later of two directives win, and apply %p to nothing. */
+static const char *find_contradiction(const char *pattern)
+{
+    static const char *const SETTERS[] = {"YyFDs", "mbBhFDs", "deFDs", "HkIlTRrs", "MTRrs", "STrs"};
+    bool seen[G_N_ELEMENTS(SETTERS)] = {false}, has_half_day = false, has_twelve_hours = false;
+    for (const char *at = pattern; (at = strchr(at, '%')); at++) {
+        at += 1 + strspn(at + 1, "-_0^EO");
+        if (!*at)
+            break;
+        for (size_t i = 0; i < G_N_ELEMENTS(SETTERS); i++) {
+            if (seen[i] && strchr(SETTERS[i], *at))
+                return "it gives one part twice; %m is the month, and %M the minute";
+            seen[i] |= strchr(SETTERS[i], *at) != NULL;
+        }
+        has_half_day |= *at == 'p' || *at == 'P';
+        has_twelve_hours |= *at == 'I' || *at == 'l';
+    }
+    return has_half_day == has_twelve_hours ? NULL : "write the hour as %H alone, or as %I with %p";
+}
+
 static bool parse_value(const OptionKey *key, const char *text, void *field)
 {
     int choice = find_choice(key->values, text);
@@ -222,6 +242,8 @@ bool options_set(Options *options, const char *name, const char *value, OptionSc
     const OptionKey *key = find_key(name);
     if (!key || !(key->flags & scope))
         return refuse_key(key, name, scope, error);
+    if (key->type == OPTION_PATTERN && find_contradiction(value))
+        return fail(error, ERROR_DATA, "bad value \"%s\" for %s; %s", value, name, find_contradiction(value));
     if (!g_utf8_validate(value, -1, NULL) || !parse_value(key, value, field_of(options, key)))
         return fail(error, ERROR_DATA, "bad value \"%s\" for %s; write %s=%s (%s)", value, name, name,
                     key->values, key->meaning);

@@ -18,6 +18,13 @@ enum { CSV_TITLE_LINES = 20 };
 /* Whether a header must quote this name to be read back. */
 bool csv_name_needs_quotes(const char *name, char delimiter);
 
+typedef struct CsvNames CsvNames;
+CsvNames *csv_names_new(const Shape *shape);
+void csv_names_free(CsvNames *names);
+
+/* Whether each value of a row is a different one of the names. */
+bool csv_names_fill(const CsvNames *names, const Value *row);
+
 typedef struct {
     char delimiter;
     bool trim;

@@ -13,12 +13,14 @@ typedef struct {
     Shape *names;
     size_t fields;  /* more than there are names, if over the limit */
     size_t matches; /* names that the target has */
+    size_t named;   /* fields that are not empty */
     size_t length;  /* of its text, with the line break */
     uint64_t lines; /* that it spans */
     bool complete;  /* its end has arrived */
     bool any_quoted;
     bool all_quoted; /* and not because each name has to be */
     bool spaced;     /* a space follows each delimiter */
+    bool has_rival;  /* another delimiter explains it as well */
     const char *problem;
 } FirstRecord;
 
@@ -52,6 +54,7 @@ static FirstRecord read_record(const TextInput *input, size_t offset, char delim
         g_autofree char *name = record.length > MAX_HEADER_BYTES ? g_strdup("") : value_to_string(&fields[i]);
         shape_add(record.names, name, type_of(TYPE_ANY));
         quoted += fields[i].kind == VALUE_TEXT;
+        record.named += fields[i].length != 0;
         record.spaced &= (fields[i].kind == VALUE_FIELD && *name == ' ') == (i > 0);
         needless |= !csv_name_needs_quotes(name, delimiter);
     }
@@ -99,6 +102,8 @@ static FirstRecord read_best(const TextInput *input, size_t offset, char given, 
             continue;
         FirstRecord record = read_record(input, offset, *other, trim, target);
         bool better = score(&record, target, usual) > score(&best, target, usual);
+        if (record.fields > 1 && score(&record, target, usual) == score(&best, target, usual))
+            best.has_rival = true;
         first_record_clear(better ? &best : &record);
         best = better ? record : best;
     }
@@ -173,15 +178,19 @@ static void suggest_skip(const TextInput *input, char usual, const ReadPlan *pla
 {
     size_t offset = 0;
     uint64_t line = input->line;
+    bool follows_row = false;
     for (int tries = 0; tries < CSV_TITLE_LINES && offset < input->text.length; tries++) {
         g_auto(FirstRecord) record = read_best(input, offset, plan->options->delimiter, usual, plan);
         if (tries && record.matches == record.fields) {
-            error_append(error,
-                         "; the header seems to be on line %" G_GUINT64_FORMAT
-                         ", so set skip=%" G_GUINT64_FORMAT,
-                         line, line - 1);
+            error_append(error, "; the header seems to be on line %" G_GUINT64_FORMAT, line);
+            if (follows_row)
+                error_append(
+                    error, ", below what may be a row; move it to the top, or if that is a title, use skip=");
+            else
+                error_append(error, ", so set skip=%" G_GUINT64_FORMAT, line - 1);
             return;
         }
+        follows_row |= record.named > 1 && has_target_width(&record, plan->target);
         offset += record.length;
         line += record.lines;
     }
@@ -212,13 +221,12 @@ static bool refuse_header(const FirstRecord *record, const ReadPlan *plan, GErro
  * refused. */
 static bool check_new_header(const FirstRecord *record, GError **error)
 {
-    size_t named = 0;
+    size_t named = record->named;
     size_t values = 0;
     for (size_t i = 0; i < record->names->count; i++) {
         const char *name = record->names->columns[i].name;
         Decimal decimal;
         Moment moment;
-        named += *name != '\0';
         values += decimal_parse(name, strlen(name), &decimal) || moment_parse(name, strlen(name), &moment);
     }
     if (named && values == named)
@@ -291,11 +299,23 @@ static void drop_spare_columns(FirstRecord *record, const Shape *target, CsvLayo
     }
 }
 
+static bool names_alike(const char *name, const Shape *target)
+{
+    g_autofree char *bare = g_strstrip(g_strdup(name));
+    return g_ascii_strcasecmp(bare, name_match(name, target)->name) == 0;
+}
+
 static bool take_header(TextInput *input, FirstRecord *record, const ReadPlan *plan, CsvLayout *layout,
                         GError **error)
 {
+    if (!plan->target && record->has_rival)
+        return fail(error, ERROR_DATA,
+                    "the header has as many of one delimiter as of another; set delimiter=");
     follow_spacing(input, record, plan, layout);
-    if (plan->target)
+    bool may_be_data = may_lack_header(plan) && has_target_width(record, plan->target);
+    if (may_be_data && record->fields == 1 && !names_alike(record->names->columns[0].name, plan->target))
+        return fail(error, ERROR_DATA, "this could be the header or a row; set header=yes or header=no");
+    if (plan->target && !may_be_data)
         drop_spare_columns(record, plan->target, layout);
     if (plan->target && record->matches < record->fields)
         return refuse_header(record, plan, error);
@@ -327,14 +347,20 @@ bool csv_read_layout(TextInput *input, char usual_delimiter, const ReadPlan *pla
                    : record.fields == 1 ? ", or set delimiter="
                                         : "";
 
-    bool is_data = options->header == HEADER_NO || (may_lack_header(plan) && !record.matches);
+    bool is_data =
+        options->header == HEADER_NO || (may_lack_header(plan) && (!record.matches || !record.named));
     size_t valid = utf8_valid_length(input->text.data, record.length);
     if (valid < record.length || (!is_data && memchr(input->text.data, 0, record.length))) {
         g_propagate_error(
             error, text_not_utf8(input->line, (char)(valid < record.length ? input->text.data[valid] : 0)));
         return false;
     }
-    bool done = is_data          ? name_by_position(&record, plan->target, layout, error)
+    bool is_json = options->header == HEADER_AUTO && !record.matches && record.length > 2 &&
+                   memcmp(input->text.data, "{\"", 2) == 0 && !(is_data && plan->target->count == 1);
+    bool done = is_json          ? fail(error, ERROR_DATA,
+                                        "this looks like JSON Lines, and a file's name says how it is read; write it "
+                                                 "under a name that ends in .jsonl")
+                : is_data        ? name_by_position(&record, plan->target, layout, error)
                 : record.problem ? fail(error, ERROR_DATA, "%s", record.problem)
                                  : take_header(input, &record, plan, layout, error);
     if (!done)

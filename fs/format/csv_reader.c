@@ -9,6 +9,7 @@ typedef struct {
     TextInput input;
     CsvLayout layout;
     size_t header_length;
+    CsvNames *names;         /* unless the file has no header */
     bool drops_empty_tail;   /* the table cannot hold a row of NULLs */
     uint64_t doubtful_until; /* the line before which a row may show that the header was a title; or 0 */
     Notes *notes;
@@ -131,8 +132,12 @@ static bool ends_empty(const CsvCursor *cursor, size_t count)
     const char *end = cursor->at;
     end -= end[-1] == '\n';
     end -= end[-1] == '\r';
-    for (; count && end[-1] == cursor->dialect->delimiter; count--)
-        end--;
+    for (; count; count--, end--) {
+        /* Those of a file that quotes every field. The delimiter before them keeps this inside the record. */
+        end -= end[-1] == '"' && end[-2] == '"' ? 2 : 0;
+        if (end[-1] != cursor->dialect->delimiter)
+            break;
+    }
     return !count;
 }
 
@@ -183,6 +188,7 @@ static bool decode_records(const RowSource *source, Batch *batch, GError **error
         size_t count = csv_read_record(&cursor, row, batch->width);
         bool fits = count == batch->width + spare && (!spare || ends_empty(&cursor, spare));
         bool misread = line < self->doubtful_until && fits && looks_like_header(row, count);
+        repeats_header |= fits && self->names && row->kind == VALUE_FIELD && csv_names_fill(self->names, row);
         GError *cause;
         if (G_UNLIKELY(invalid < cursor.at)) {
             cause = text_not_utf8(line, invalid_byte);
@@ -190,7 +196,7 @@ static bool decode_records(const RowSource *source, Batch *batch, GError **error
         } else if (G_LIKELY(fits && !cursor.problem && !repeats_header && !misread)) {
             batch_keep_row(batch, line);
             continue;
-        } else if (count == 1 && is_blank(row)) {
+        } else if (count == 1 && !cursor.problem && is_blank(row)) {
             continue;
         } else {
             cause = explain_record(self, &cursor, line, count, repeats_header);
@@ -209,6 +215,7 @@ static void free_reader(RowSource *source)
     buffer_clear(&self->input.text);
     shape_free(self->layout.shape);
     g_free(self->layout.header);
+    csv_names_free(self->names);
     g_free(self);
 }
 
@@ -242,5 +249,6 @@ FileReader *csv_open_reader(const Format *format, ByteSource *bytes, const ReadP
     if (!plan->target && options->header == HEADER_AUTO && could_be_title(self->layout.shape, options))
         self->doubtful_until = self->input.line + CSV_TITLE_LINES;
     self->notes = plan->notes;
+    self->names = options->header == HEADER_NO ? NULL : csv_names_new(self->layout.shape);
     return &self->reader;
 }

@@ -7,6 +7,7 @@
 typedef struct {
     RowWriter writer;
     const Shape *shape;
+    CsvNames *names;
     char delimiter;
     char *null;
     size_t null_length;
@@ -70,6 +71,8 @@ static inline bool needs_quotes(const CsvWriter *self, const Value *value, const
     /* To PostgreSQL's own client, \. alone ends the data. */
     if (*text == '\\' && (value_is(value, "\\.") || text_spells_blob(text, value->length)))
         return true;
+    if (G_UNLIKELY(value->length - 4 <= 1) && g_ascii_strncasecmp(text, "sep=", 4) == 0)
+        return true;
     if (self->trim && (g_ascii_isspace(*text) || g_ascii_isspace(end[-1])))
         return true;
     if (*text == UTF8_BOM[0] && value->length >= 3 && memcmp(text, UTF8_BOM, 3) == 0)
@@ -119,11 +122,13 @@ static void encode_rows(const RowWriter *writer, const Batch *batch, Buffer *out
         for (size_t i = 0; i < width; i++)
             bound += 2 * (size_t)row[i].length;
         char *to = buffer_reserve(out, bound);
+        bool like_header = csv_names_fill(self->names, row);
         for (size_t i = 0; i < width; i++) {
             char *start = to;
             to = put_field(self, to, &row[i], i);
-            if (odd_delimiter && to > start && *start != '"' &&
-                memchr(start, self->delimiter, (size_t)(to - start)))
+            bool mistakable = (!i && like_header) ||
+                              (odd_delimiter && memchr(start, self->delimiter, (size_t)(to - start)));
+            if (G_UNLIKELY(mistakable) && to > start && *start != '"')
                 to = quote_in_place(start, to);
             *to++ = self->delimiter;
         }
@@ -159,6 +164,7 @@ static void write_header(const RowWriter *writer, Buffer *out)
 static void free_writer(RowWriter *writer)
 {
     g_free(((CsvWriter *)writer)->null);
+    csv_names_free(((CsvWriter *)writer)->names);
     g_free(writer);
 }
 
@@ -167,6 +173,7 @@ RowWriter *csv_open_writer(const Format *format, const Shape *shape, const Optio
     CsvWriter *self = g_new(CsvWriter, 1);
     *self = (CsvWriter){.writer = {write_header, encode_rows, free_writer},
                         .shape = shape,
+                        .names = csv_names_new(shape),
                         .delimiter = (char)(options->delimiter ? options->delimiter : format->delimiter),
                         .null = g_strdup(options->null),
                         .null_length = strlen(options->null),

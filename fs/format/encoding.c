@@ -25,6 +25,14 @@ static size_t convert(Converter *converter, char *to, size_t length, bool *inval
     return length - room;
 }
 
+/* An encoding may hold back a letter that an accent could follow, or have a shift state to leave. */
+static size_t flush(Converter *converter, char *to, size_t length)
+{
+    size_t room = length;
+    g_iconv(converter->iconv, NULL, NULL, &to, &room);
+    return length - room;
+}
+
 static void converter_clear(Converter *converter)
 {
     g_iconv_close(converter->iconv);
@@ -55,7 +63,7 @@ static ssize_t read_decoded(ByteSource *source, char *to, size_t length, GError 
             return -1;
         }
         if (got <= 0)
-            return got;
+            return got ? got : (ssize_t)flush(&self->converter, to, length);
         waiting->length += (size_t)got;
     }
     for (size_t i = 0; i < given; i++)
@@ -104,11 +112,8 @@ static bool write_encoded(ByteSink *sink, const char *bytes, size_t length, GErr
 static bool finish_sink(ByteSink *sink, GError **error)
 {
     EncodingSink *self = (EncodingSink *)sink;
-    char *end = self->block;
-    size_t room = BLOCK_BYTES;
-    /* An encoding with shift states ends by going back to its first. */
-    g_iconv(self->converter.iconv, NULL, NULL, &end, &room);
-    return self->encoded->write(self->encoded, self->block, BLOCK_BYTES - room, error) &&
+    size_t length = flush(&self->converter, self->block, BLOCK_BYTES);
+    return self->encoded->write(self->encoded, self->block, length, error) &&
            self->encoded->finish(self->encoded, error);
 }
 

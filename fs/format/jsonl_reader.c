@@ -184,7 +184,8 @@ static bool read_object(const JsonlReader *self, Walk *walk, Value *row)
         return stumble(walk, *walk->at == '['
                                  ? "this is a JSON array, and each line must be an object; convert the file "
                                    "with: " JSONL_FROM_ARRAY
-                                 : "each line must be one JSON object");
+                                 : "each line must be one JSON object; if the file is CSV, write it under a "
+                                   "name that ends in .csv");
     if (walk->at == walk->end)
         return stumble(walk, "the object goes on past its line; convert the file with: jq -c . in.json");
     for (size_t i = 0, count = 0; !take(walk, '}'); i++, count++) {

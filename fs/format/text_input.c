@@ -47,6 +47,10 @@ bool text_input_open(TextInput *input, ByteSource *bytes, int64_t skip, GError *
         if (!text_input_read(input, error))
             return false;
     } while (!input->ended && input->text.length < mark && input->text.data[0] == UTF8_BOM[0]);
+    if (input->text.length >= 4 && (memcmp(input->text.data, "\x28\xb5\x2f\xfd", 4) == 0 ||
+                                    memcmp(input->text.data, "\x1f\x8b", 2) == 0))
+        return fail(error, ERROR_DATA,
+                    "line 1: the file is compressed; unpack it, or if it is zstd, end its name in .zst");
     if (input->text.length >= mark && memcmp(input->text.data, UTF8_BOM, mark) == 0)
         text_input_drop(input, mark, 0);
     for (; skip > 0 && (input->text.length || !input->ended); skip--)

@@ -72,7 +72,7 @@ static Node *create_node(Request *request, const char *text, mode_t mode, GError
 {
     bool is_scratch;
     g_autoptr(Path) path = path_parse(text, error);
-    if (!path || !tree_classify(request->mount->tree, path, &request->caller, &is_scratch, error))
+    if (!path || !scratch_classify(request, text, &is_scratch, error))
         return NULL;
     if (is_scratch)
         return scratch_create(request, text, mode, error);

@@ -24,6 +24,10 @@ static Node *find_node(Request *request, const char *text, GError **error)
     Node *scratch = node_find_scratch(mount, text);
     if (scratch)
         return scratch;
+    if (scratch_folder_exists(mount, text))
+        return node_for_entry(mount, text, &(Entry){ENTRY_FOLDER, .identity = g_strdup(text)});
+    if (scratch_folder_holds(mount, text))
+        return fail_null(error, ENOENT, "there is no such scratch file");
     Entry entry;
     g_autoptr(Path) path = path_parse(text, error);
     if (!path)
@@ -65,16 +69,6 @@ void on_forget(fuse_req_t fuse, fuse_ino_t id, uint64_t count)
     fuse_reply_none(fuse);
 }
 
-static void list_scratches(Mount *mount, const char *folder, GArray *listed)
-{
-    HOLD(&mount->lock);
-    GHashTableIter scratches;
-    g_hash_table_iter_init(&scratches, mount->scratches);
-    for (void *path; g_hash_table_iter_next(&scratches, &path, NULL);)
-        if (g_str_has_prefix(path, folder) && name_in(path) == (char *)path + strlen(folder) + 1)
-            listed_add(listed, g_strdup(name_in(path)), false);
-}
-
 void on_opendir(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *file)
 {
     Request request;
@@ -90,10 +84,13 @@ void on_opendir(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *file)
 static GArray *list_folder(Request *request, const Node *node, GError **error)
 {
     g_autoptr(Path) path = path_parse(node->path, error);
-    GArray *listed = path ? tree_list(request->mount->tree, path, &request->caller, error) : NULL;
+    GArray *listed = !path ? NULL
+                     : scratch_folder_exists(request->mount, node->path)
+                         ? listed_new()
+                         : tree_list(request->mount->tree, path, &request->caller, error);
     if (!listed)
         return NULL;
-    list_scratches(request->mount, node->path, listed);
+    scratch_list(request->mount, node->path, listed);
     listed_add(listed, g_strdup("."), true);
     listed_add(listed, g_strdup(".."), true);
     return listed;
@@ -143,7 +140,8 @@ void on_mkdir(fuse_req_t fuse, fuse_ino_t parent, const char *name, G_GNUC_UNUSE
     g_autofree char *text = node_child_path(request.mount, parent, name);
     g_autoptr(GError) error = NULL;
     g_autoptr(Path) path = path_parse(text, &error);
-    if (path && tree_make_folder(request.mount->tree, path, &request.caller, &error))
+    if (path && (scratch_folder_make(&request, text) ||
+                 tree_make_folder(request.mount->tree, path, &request.caller, &error)))
         reply_with_node(&request, text);
     else
         request_fail(&request, text, error);
@@ -157,6 +155,10 @@ void on_remove(fuse_req_t fuse, fuse_ino_t parent, const char *name)
     g_autofree char *text = node_child_path(mount, parent, name);
     g_autoptr(GError) error = NULL;
     g_autoptr(Path) path = path_parse(text, &error);
+    if (scratch_folder_exists(mount, text)) {
+        fuse_reply_err(fuse, scratch_folder_remove(mount, text) ? 0 : ENOTEMPTY);
+        return;
+    }
     Node *scratch = node_find_scratch(mount, text);
     if (scratch) {
         scratch_remove(&request, scratch, text);
@@ -171,8 +173,7 @@ void on_remove(fuse_req_t fuse, fuse_ino_t parent, const char *name)
 static bool rename_scratch(Request *request, Node *scratch, const char *target, GError **error)
 {
     bool stays_scratch;
-    g_autoptr(Path) path = path_parse(target, error);
-    if (!path || !tree_classify(request->mount->tree, path, &request->caller, &stays_scratch, error) ||
+    if (!scratch_classify(request, target, &stays_scratch, error) ||
         (!stays_scratch && !scratch_deliver(request, scratch, target, error)))
         return false;
     scratch_move(request->mount, scratch, stays_scratch ? target : NULL);

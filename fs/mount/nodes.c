@@ -157,6 +157,7 @@ void nodes_init(Mount *mount)
     mount->handles = g_hash_table_new(NULL, NULL);
     mount->folders = g_hash_table_new(g_str_hash, g_str_equal);
     mount->scratches = g_hash_table_new(g_str_hash, g_str_equal);
+    mount->scratch_folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     mount->open_nodes = g_ptr_array_new();
     mount->things = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, thing_free);
     mount->next_serial = g_random_int() >> 1;
@@ -179,6 +180,7 @@ void nodes_clear(Mount *mount)
     g_hash_table_unref(mount->handles);
     g_hash_table_unref(mount->folders);
     g_hash_table_unref(mount->scratches);
+    g_hash_table_unref(mount->scratch_folders);
     g_ptr_array_unref(mount->open_nodes);
     g_hash_table_unref(mount->things);
 }

@@ -79,12 +79,13 @@ typedef struct {
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t unlocked;
-    GHashTable *nodes;     /* a set of all */
-    GHashTable *handles;   /* a set of all */
-    GHashTable *folders;   /* Nodes by path */
-    GHashTable *scratches; /* Nodes by path */
-    GPtrArray *open_nodes; /* other than those */
-    GHashTable *things;    /* by identity */
+    GHashTable *nodes;           /* a set of all */
+    GHashTable *handles;         /* a set of all */
+    GHashTable *folders;         /* Nodes by path */
+    GHashTable *scratches;       /* Nodes by path */
+    GHashTable *scratch_folders; /* a set of paths */
+    GPtrArray *open_nodes;       /* other than those */
+    GHashTable *things;          /* by identity */
     guint next_serial;
 } Mount;
 
@@ -205,6 +206,18 @@ void scratch_move(Mount *mount, Node *node, const char *path);
 
 /* Delivers it to a name that means something. */
 bool scratch_deliver(Request *request, Node *node, const char *path, GError **error);
+
+/* scratch_folders.c: what makes or removes one gives false if it did not. */
+bool scratch_folder_exists(Mount *mount, const char *path);
+bool scratch_folder_holds(Mount *mount, const char *path);
+bool scratch_folder_make(Request *request, const char *path);
+bool scratch_folder_remove(Mount *mount, const char *path);
+
+/* Whether a file written under this name is a scratch file. */
+bool scratch_classify(Request *request, const char *path, bool *is_scratch, GError **error);
+
+/* Adds the scratch files and folders that are in a folder. */
+void scratch_list(Mount *mount, const char *folder, GArray *listed);
 
 /* upload.c: each is called with the node's lock held, and reports its own failure. */
 bool upload_open(Request *request, Node *node, int flags, bool is_new, GError **error);

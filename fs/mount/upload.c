@@ -6,18 +6,16 @@
 #include <sys/wait.h>
 
 #include "mount/state.h"
+#include "mount/writers.h"
 
 #define SAFE_WAY "write to a name that starts with a dot, and rename that onto the table"
-
-enum { MAX_WRITERS = 16 };
 
 struct Upload {
     Intake *intake;
     Draft *draft;
     char *copy_of; /* the path of a file that stands in for the bytes */
     Process opener;
-    pid_t writers[MAX_WRITERS]; /* the opener, and then the latest others */
-    size_t writer_count;
+    Writers writers;
     pid_t last_thread;
     bool last_reports_close;
     bool appending;
@@ -73,7 +71,7 @@ static Upload *upload_new(Request *request, const Node *node, int flags, bool is
         return NULL;
     }
     Upload *upload = g_new(Upload, 1);
-    *upload = (Upload){intake, draft, NULL, opener, {opener.id}, 1, .appending = appending};
+    *upload = (Upload){intake, draft, NULL, opener, writers_new(opener.id), .appending = appending};
     upload->truncated = !appending && (is_new || (flags & O_TRUNC)) && !(opener.habits & PROGRAM_SETS_LENGTH);
     return upload;
 }
@@ -93,14 +91,6 @@ bool upload_open(Request *request, Node *node, int flags, bool is_new, GError **
     return true;
 }
 
-static bool has_written(const Upload *upload, pid_t process)
-{
-    for (size_t i = 0; i < upload->writer_count; i++)
-        if (upload->writers[i] == process)
-            return true;
-    return false;
-}
-
 static bool admit_writer(const Request *request, Upload *upload, GError **error)
 {
     if (upload->copy_of)
@@ -112,11 +102,7 @@ static bool admit_writer(const Request *request, Upload *upload, GError **error)
         return false;
     upload->last_thread = request->thread;
     upload->last_reports_close = (writer.habits & PROGRAM_REPORTS_CLOSE) && writer.id == upload->opener.id;
-    if (has_written(upload, writer.id))
-        return true;
-    if (upload->writer_count == MAX_WRITERS)
-        memmove(upload->writers + 1, upload->writers + 2, (--upload->writer_count - 1) * sizeof(pid_t));
-    upload->writers[upload->writer_count++] = writer.id;
+    writers_add(&upload->writers, &writer);
     return true;
 }
 
@@ -203,7 +189,7 @@ const Spool *upload_own_bytes(const Upload *upload)
 /* What the way in which a process lets go of the file says about the file. */
 static GError *judge_closer(const Upload *upload, const Process *process, bool is_last)
 {
-    bool involved = is_last || has_written(upload, process->id);
+    bool involved = is_last || writers_include(&upload->writers, process->id);
     GError *cause = NULL;
     int status = process->status;
     if (involved && process->giving_up)
@@ -233,9 +219,10 @@ static void judge_process(const Request *request, Node *node, const Process *pro
 /* A writer that died at the same moment has let go of the file, but its own FLUSH may be yet to come. */
 static void judge_unheard_writers(const Request *request, Node *node)
 {
-    for (size_t i = 0; i < node->upload->writer_count; i++) {
-        Process writer = process_of(node->upload->writers[i]);
-        if (WIFSIGNALED(writer.status))
+    const Writers *writers = &node->upload->writers;
+    for (guint i = 0; i < writers->ids->len; i++) {
+        Process writer = process_of(g_array_index(writers->ids, pid_t, i));
+        if (WIFSIGNALED(writer.status) || (writer.status && writers_await(writers, writer.id)))
             judge_process(request, node, &writer, false);
     }
 }
@@ -292,11 +279,13 @@ bool upload_close(Request *request, Node *node, GError **error)
         return recall_failure(upload, error);
     Process closer = process_of(request->thread);
     judge_process(request, node, &closer, false);
+    writers_hear_close(&upload->writers, closer.id);
+    upload->last_thread = 0;
     OpenFile file = {mount->device, node_id(mount, node), name_in(node->path)};
     /* A failure is not a bystander's to hear of: a shell would take it for its own. */
     if ((!upload->written && !upload->truncated) ||
-        anyone_writes_to(&file, upload->writers, upload->writer_count))
-        return !has_written(upload, closer.id) || recall_failure(upload, error);
+        anyone_writes_to(&file, (pid_t *)(void *)upload->writers.ids->data, upload->writers.ids->len))
+        return !writers_include(&upload->writers, closer.id) || recall_failure(upload, error);
     judge_process(request, node, &closer, true);
     judge_unheard_writers(request, node);
     GError *cause = NULL;
@@ -323,6 +312,7 @@ void upload_release(Mount *mount, Node *node)
     upload->intake->free(upload->intake);
     g_clear_error(&upload->failure);
     g_free(upload->copy_of);
+    writers_clear(&upload->writers);
     g_free(upload);
 }
 

@@ -115,6 +115,13 @@ static const char *fit_time_as_text(Fitting *fitting, const Column *column, Valu
     return NULL;
 }
 
+static bool prints_as(const Value *number, const Value *text)
+{
+    char printed[SCALAR_TEXT_MAX + 1];
+    *value_put_text(printed, number) = '\0';
+    return value_is(text, printed);
+}
+
 /* The column turns whatever spells a number into one, so that is done here, exactly. */
 static const char *fit_preferring_numbers(Fitting *fitting, const Column *column, Value *value)
 {
@@ -128,8 +135,13 @@ static const char *fit_preferring_numbers(Fitting *fitting, const Column *column
     value_trim(&number);
     bool is_plain = decimal_parse(number.bytes, number.length, &decimal);
     if (is_plain && (fitting->numbers->plain || !expects_number || value->kind == VALUE_JSON)) {
+        Value given = *value;
         *value = number;
-        return store_number(fitting, column, value, &decimal);
+        const char *problem = store_number(fitting, column, value, &decimal);
+        if (problem || expects_number || given.kind != VALUE_TEXT || (given.flags & VALUE_DELIMITED) ||
+            !fitting->options->strict || prints_as(value, &given))
+            return problem;
+        return "would be stored as a number, and so change; declare the column as TEXT, or set strict=no";
     }
     double real;
     bool truth;

@@ -240,6 +240,13 @@ static const char *fit_blob(Fitting *fitting, G_GNUC_UNUSED const Column *column
     return fit_decode_blob(fitting->batch, value);
 }
 
+static char find_date_mark(const Value *text)
+{
+    const char *end = text->bytes + text->length;
+    const char *mark = scan_for(text->bytes, end, '/', '.', '-', '/');
+    return (char)(mark < end ? *mark : '/');
+}
+
 const char *fit_read_moment(Fitting *fitting, TypeKind kind, const Value *value, Moment *moment)
 {
     if (value->kind >= VALUE_DATE && value->kind <= VALUE_TIMESTAMPTZ) {
@@ -266,8 +273,9 @@ const char *fit_read_moment(Fitting *fitting, TypeKind kind, const Value *value,
     if (reading == TIME_CERTAIN)
         return NULL;
     if (reading == TIME_AMBIGUOUS)
-        return fit_refuse(fitting, "could be more than one date; say which, as in %s=%%d/%%m/%%Y%s%s", key,
-                          clock, *clock ? " (or date_format, for dates alone)" : "");
+        return fit_refuse(fitting, "could be more than one date; say which, as in %s=%%d%c%%m%c%%Y%s%s", key,
+                          find_date_mark(value), find_date_mark(value), clock,
+                          *clock ? " (or date_format, for dates alone)" : "");
     if (pattern)
         return fit_refuse(fitting, "does not match %s=%.80s", key, pattern);
     if (kind == TYPE_TIME)

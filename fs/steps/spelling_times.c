@@ -80,6 +80,13 @@ static const char *apply_pattern(const char *text, const char *pattern, struct t
     return strptime(text, fraction + 2, parts);
 }
 
+/* %Z passes over everything up to a space, and so over the offset in GMT+2. */
+static bool names_zone(const char *text, const char *zone)
+{
+    const char *at = strstr(text, zone);
+    return at && (at == text || !g_ascii_isalpha(at[-1])) && (!at[strlen(zone)] || at[strlen(zone)] == ' ');
+}
+
 /* strptime is lenient: it takes 24 for the year 24, passes over the name of a zone, and finds a month and a
  * day in 111. */
 static bool was_guessed(const char *pattern, const char *text, int year, const Moment *moment)
@@ -90,7 +97,8 @@ static bool was_guessed(const char *pattern, const char *text, int year, const M
         if (year < 1 || !strstr(text, written))
             return true;
     }
-    if (find_directive(pattern, 'Z') && !moment->has_zone && !strstr(text, "UTC") && !strstr(text, "GMT"))
+    if (find_directive(pattern, 'Z') && !moment->has_zone && !names_zone(text, "UTC") &&
+        !names_zone(text, "GMT"))
         return true;
     size_t digits = strspn(text, "0123456789");
     return !text[digits] && !find_directive(pattern, 'f') && put_pattern(written, pattern, moment) != digits;

@@ -79,7 +79,8 @@ bool shards_load_one(Worker *worker, Step *step, GError **error)
         return false;
     added->state = "partial";
     piece_release(step->piece);
-    int64_t rejected = (int64_t)(unit->rejected_in_shards += added->rejected);
+    int64_t rejected =
+        (int64_t)(atomic_fetch_add(&unit->rejected_in_shards, added->rejected) + added->rejected);
     if (rejected > transfer->options->max_errors)
         return fail(error, ERROR_DATA,
                     "the shards have more bad rows than max_errors=%" G_GINT64_FORMAT

@@ -78,8 +78,9 @@ static bool parse(const Surroundings *around, const char *text, Location *locati
         g_autofree char *given = *file;
         *file = g_canonicalize_filename(given, around->working_folder);
     }
-    g_autofree char *inside =
-        location->files[1] ? NULL : g_strdup(below(around->mount_point, *location->files));
+    g_autofree char *inside = !*location->files || location->files[1]
+                                  ? NULL
+                                  : g_strdup(below(around->mount_point, *location->files));
     if (!inside)
         return true;
     g_clear_pointer(&location->files, g_strfreev);

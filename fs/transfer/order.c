@@ -60,7 +60,7 @@ static void join_circle(const GPtrArray *units, const size_t *waits, size_t coun
 
 static void place(const GPtrArray *units, size_t count)
 {
-    g_autofree size_t *waits = g_new(size_t, count);
+    g_autofree size_t *waits = g_new0(size_t, count + 1);
     for (size_t level = 0, placed = 0; placed < units->len; level++) {
         size_t before = placed, waiting = 0;
         find_waits(units, waits, count);

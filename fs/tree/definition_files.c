@@ -29,7 +29,8 @@ static bool check_same(const Place *place, const char *text, Cancel *cancel, GEr
            (strcmp(current, text) == 0 ||
             fail(error, EEXIST,
                  "the table exists, and a .ddl only creates; write it under a new name, or drop the "
-                 "table first by removing its .ddl under --allow-drop"));
+                 "table first by removing its .ddl under --allow-drop; to restore a folder, copy its .ddl "
+                 "files before its data, or use a job"));
 }
 
 static bool commit(Intake *intake, const Delivery *delivery, GError **error)

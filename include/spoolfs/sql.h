@@ -62,6 +62,7 @@ char *sql_format(const char *format, ...);
  * form. */
 char *sql_make_portable(const char *expression, const Shape *shape);
 
-/* Likewise for a column's default, and for an index's list of keys. */
+/* Likewise for what generates a column, for its default, and for an index's list of keys. */
+char *sql_make_portable_generated(const Column *column, const Shape *shape);
 char *sql_make_portable_default(const Column *column);
 char *sql_make_portable_keys(const char *keys, const Shape *shape);

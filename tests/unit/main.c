@@ -11,6 +11,7 @@ int main(int argc, char **argv)
     add_options_tests();
     add_portable_tests();
     add_scan_tests();
+    add_shortcuts_tests();
     add_sql_text_tests();
     return g_test_run();
 }

@@ -8,5 +8,6 @@ unit_test_sources = files(
     'test_options.c',
     'test_portable.c',
     'test_scan.c',
+    'test_shortcuts.c',
     'test_sql_text.c',
 )

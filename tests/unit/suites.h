@@ -11,6 +11,7 @@ void add_numbers_tests(void);
 void add_options_tests(void);
 void add_portable_tests(void);
 void add_scan_tests(void);
+void add_shortcuts_tests(void);
 void add_sql_text_tests(void);
 
 #define ADD_TEST(suite, function) g_test_add_func("/" suite "/" #function, function)

@@ -8,6 +8,9 @@ static Shape *sample_shape(void)
     shape_add(shape, "price", type_parse("numeric(10,2)"));
     shape_add(shape, "name", type_parse("varchar(20)"));
     shape_add(shape, "paid", type_parse("boolean"));
+    shape_add(shape, "day", type_parse("date"));
+    shape_add(shape, "code", type_parse("char(4)"));
+    shape_add(shape, "doc", type_parse("jsonb"));
     shape_add(shape, "mood", type_parse("text"))->type_name = g_strdup("mood");
     return shape;
 }
@@ -57,6 +60,13 @@ static void what_differs_between_databases_has_no_portable_form(void)
         "name GLOB 'a*'",
         "name ~ 'a'",
         "qty / 2 > 1",
+        "day + 30 > day",
+        "day - day > 0",
+        "price + price = 0.3",
+        "qty * 1.5 > 0",
+        "doc - 'a' IS NULL",
+        "doc || doc IS NULL",
+        "code IN ('ab')",
         "name COLLATE nocase = 'a'",
         "typeof(qty) = 'integer'",
         "(price)::integer > 0",
@@ -97,7 +107,26 @@ static void defaults_fit_their_column_in_either_database(void)
     assert_makes(portable_default("jsonb", "'{}'::jsonb"), "'{}'");
     assert_makes(portable_default("timestamp", "datetime('now', 'localtime')"), NULL);
     assert_makes(portable_default("date", "'0000-00-00'"), NULL);
+    assert_makes(portable_default("date", "(CURRENT_DATE + 30)"), NULL);
     assert_makes(portable_default("integer", "nextval('s'::regclass)"), NULL);
+}
+
+static char *portable_generated(const char *type, const char *sql)
+{
+    g_autoptr(Shape) shape = sample_shape();
+    return sql_make_portable_generated(&(Column){.type = type_parse(type), .generated_sql = (char *)sql},
+                                       shape);
+}
+
+static void a_generated_column_must_get_the_same_value(void)
+{
+    assert_makes(portable_generated("text", "qty || name || qty"), "\"Qty\" || \"name\" || \"Qty\"");
+    assert_makes(portable_generated("integer", "case when name = 'a' then 1 else qty end"),
+                 "CASE WHEN \"name\" = 'a' THEN 1 ELSE \"Qty\" END");
+    assert_makes(portable_generated("boolean", "qty > 1"), "\"Qty\" > 1");
+    assert_makes(portable_generated("text", "upper(name)"), NULL);
+    assert_makes(portable_generated("integer", "price"), NULL);
+    assert_makes(portable_generated("numeric(5,1)", "price"), NULL);
 }
 
 static void index_keys_keep_their_order_and_enclose_expressions(void)
@@ -114,5 +143,6 @@ void add_portable_tests(void)
     ADD_TEST("portable", postgresql_casts_and_arrays_are_undone);
     ADD_TEST("portable", what_differs_between_databases_has_no_portable_form);
     ADD_TEST("portable", defaults_fit_their_column_in_either_database);
+    ADD_TEST("portable", a_generated_column_must_get_the_same_value);
     ADD_TEST("portable", index_keys_keep_their_order_and_enclose_expressions);
 }

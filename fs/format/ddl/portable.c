@@ -13,6 +13,11 @@ enum { MAX_DEPTH = 200 };
 
 typedef enum { FRAME_TOP, FRAME_GROUP, FRAME_CALL, FRAME_LIST, FRAME_ARRAY, FRAME_CASE } FrameRole;
 
+typedef enum { OPERATION_NONE, OPERATION_ARITHMETIC, OPERATION_CONCATENATION } Operation;
+
+/* An index may differ a little between databases, and a stored value not at all. */
+typedef enum { FOR_INDEX, FOR_CONDITION, FOR_VALUE } Purpose;
+
 typedef struct {
     FrameRole role;
     size_t start;  /* where its text starts in the output */
@@ -24,12 +29,17 @@ typedef struct {
     bool concatenates;
     bool calculates;
     bool compares;
+    TypeKind last;    /* the kind of its latest operand, or of the sum or product that ends with it */
+    Operation awaits; /* that which its next operand completes */
+    TypeKind results; /* of a CASE: that which covers its results so far */
+    bool in_result;
 } Frame;
 
 typedef struct {
     Token token;
     const Shape *shape;
     GString *out;
+    Purpose purpose;
     Frame frames[MAX_DEPTH];
     Frame *frame;
     bool wants_operand;
@@ -134,10 +144,27 @@ static bool drop_casts(Rewriter *rewriter, TypeKind *kind)
     return true;
 }
 
+/* Dates, JSON and arrays have operators of their own in one database, and decimals are floats in another. */
+static bool complete_operation(Frame *frame, TypeKind right)
+{
+    TypeKind left = frame->last;
+    Operation operation = frame->awaits;
+    frame->awaits = OPERATION_NONE;
+    frame->last = operation == OPERATION_ARITHMETIC ? MAX(left, right) : operation ? TYPE_TEXT : right;
+    if (operation == OPERATION_ARITHMETIC)
+        return type_is_numeric(left) && type_is_numeric(right) && frame->last != TYPE_DECIMAL;
+    if (operation == OPERATION_CONCATENATION)
+        return MAX(left, right) == TYPE_TEXT && (left == right || MIN(left, right) == TYPE_INTEGER);
+    return true;
+}
+
 static bool end_operand(Rewriter *rewriter, TypeKind kind)
 {
-    if (!drop_casts(rewriter, &kind))
+    if (!drop_casts(rewriter, &kind) || !complete_operation(rewriter->frame, kind))
         return false;
+    if (rewriter->frame->concatenates && rewriter->frame->kind == TYPE_INTEGER)
+        rewriter->frame->kind = TYPE_TEXT;
+    kind = rewriter->frame->last;
     TypeKind *all = &rewriter->frame->kind;
     if (*all == TYPE_ANY || (type_is_numeric(*all) && type_is_numeric(kind)))
         *all = MAX(*all, kind);
@@ -189,11 +216,14 @@ static bool rewrite_column(Rewriter *rewriter, Token token)
     for (size_t i = 0; !column && i < shape->count; i++)
         if (g_ascii_strcasecmp(shape->columns[i].name, name) == 0)
             column = &shape->columns[i];
-    if (!column)
+    /* Only some databases pass over the padding. */
+    if (!column || (column->type.padded && column->type.size > 1 && rewriter->purpose != FOR_INDEX))
         return false;
     g_autofree char *quoted = sql_format("%N", column->name);
     emit(rewriter, quoted);
-    TypeKind kind = column->type.kind;
+    /* A narrow float is as inexact in a wide one as a decimal is. */
+    TypeKind kind =
+        column->type.kind == TYPE_REAL && column->type.bits == 32 ? TYPE_DECIMAL : column->type.kind;
     rewriter->after_boolean = kind == TYPE_BOOLEAN;
     return end_operand(rewriter, kind == TYPE_ANY || column->type.array ? TYPE_OTHER : kind);
 }
@@ -230,6 +260,9 @@ static bool rewrite_call(Rewriter *rewriter, Token function)
     };
     if (token_among(function, "now transaction_timestamp datetime date time"))
         return rewrite_clock(rewriter, function);
+    /* SQLite changes the case of ASCII letters only. */
+    if (rewriter->purpose == FOR_VALUE && token_among(function, "lower upper"))
+        return false;
     if (token_is(function, "trim") && take(rewriter, "BOTH") && !take(rewriter, "FROM"))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(FUNCTIONS); i++) {
@@ -355,6 +388,13 @@ static bool rewrite_operator(Rewriter *rewriter)
         frame->concatenates = frame->calculates = frame->compares = false;
     else
         return false;
+    frame->awaits = token_is(token, "||")         ? OPERATION_CONCATENATION
+                    : token_among(token, "+ - *") ? OPERATION_ARITHMETIC
+                                                  : OPERATION_NONE;
+    if (token_among(token, "WHEN THEN ELSE")) {
+        frame->kind = frame->results = frame->in_result ? frame->kind : frame->results;
+        frame->in_result = !token_is(token, "WHEN");
+    }
     rewriter->after_boolean &= token_is(token, ",");
     emit_keyword(rewriter);
     return !(frame->concatenates && frame->calculates);
@@ -362,10 +402,13 @@ static bool rewrite_operator(Rewriter *rewriter)
 
 /* Rewrites from `*rest` up to the end or to one of the `stops`, which it leaves in `*rest`. The result is in
  * parentheses if `enclose` is set and it has an operator. */
-static char *rewrite(Token *rest, const Shape *shape, const char *stops, bool enclose)
+static char *rewrite(Token *rest, const Shape *shape, Purpose purpose, const char *stops, bool enclose,
+                     TypeKind *kind)
 {
+
     g_autoptr(GString) out = g_string_new(NULL);
-    Rewriter rewriter = {.token = *rest, .shape = shape, .out = out, .wants_operand = true};
+    Rewriter rewriter = {
+        .token = *rest, .shape = shape, .out = out, .purpose = purpose, .wants_operand = true};
     rewriter.frame = rewriter.frames;
     advance(&rewriter);
     while (rewriter.wants_operand || rewriter.frame->role != FRAME_TOP ||
@@ -373,12 +416,27 @@ static char *rewrite(Token *rest, const Shape *shape, const char *stops, bool en
         if (!(rewriter.wants_operand ? rewrite_operand(&rewriter) : rewrite_operator(&rewriter)))
             return NULL;
     *rest = rewriter.token;
+    if (kind)
+        *kind = rewriter.frame->kind;
     return sql_format(enclose && rewriter.frame->compound ? "(%s)" : "%s", out->str);
 }
 
 char *sql_make_portable(const char *expression, const Shape *shape)
 {
-    return rewrite(&(Token){TOKEN_END, expression, 0}, shape, "", false);
+    return rewrite(&(Token){TOKEN_END, expression, 0}, shape, FOR_CONDITION, "", false, NULL);
+}
+
+char *sql_make_portable_generated(const Column *column, const Shape *shape)
+{
+    TypeKind kind, wanted = column->type.kind;
+    g_autofree char *sql =
+        rewrite(&(Token){TOKEN_END, column->generated_sql, 0}, shape, FOR_VALUE, "", false, &kind);
+    /* A column that rounds, pads or converts its value does so in one database only. */
+    bool kept = sql && wanted != TYPE_DECIMAL && !column->type.padded &&
+                !(wanted == TYPE_REAL && column->type.bits == 32) &&
+                (kind == wanted || (wanted == TYPE_BOOLEAN && kind == TYPE_OTHER) ||
+                 (wanted == TYPE_REAL && kind == TYPE_INTEGER));
+    return kept ? g_steal_pointer(&sql) : NULL;
 }
 
 char *sql_make_portable_keys(const char *keys, const Shape *shape)
@@ -386,7 +444,7 @@ char *sql_make_portable_keys(const char *keys, const Shape *shape)
     g_autoptr(GString) out = g_string_new(NULL);
     Token rest = {TOKEN_END, keys, 0};
     do {
-        g_autofree char *key = rewrite(&rest, shape, ", ASC DESC", true);
+        g_autofree char *key = rewrite(&rest, shape, FOR_INDEX, ", ASC DESC", true, NULL);
         /* A string is a constant to PostgreSQL and a column to SQLite. */
         if (!key || *key == '\'')
             return NULL;
@@ -465,6 +523,7 @@ char *sql_make_portable_default(const Column *column)
         return g_steal_pointer(&sql);
     /* SQLite wants all but a constant in parentheses. Rewriting leaves exactly one pair around an operator.
      */
-    g_autofree char *enclosed = rewrite(&(Token){TOKEN_END, sql, 0}, &(Shape){0}, "", true);
+    g_autofree char *enclosed =
+        rewrite(&(Token){TOKEN_END, sql, 0}, &(Shape){0}, FOR_CONDITION, "", true, NULL);
     return enclosed && *enclosed == '(' ? g_steal_pointer(&enclosed) : sql_format("(%s)", sql);
 }
