@@ -8,7 +8,7 @@ add_project_arguments(
   '-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', '-DFUSE_USE_VERSION=312',
   '-DSPOOLFS_VERSION="@0@"'.format(meson.project_version()),
   compiler.get_supported_arguments(
-    '-Wconversion', '-Wshadow', '-Wformat=2', '-Wno-format-nonliteral', '-Wstrict-prototypes',
+    '-fno-plt', '-Wconversion', '-Wshadow', '-Wformat=2', '-Wno-format-nonliteral', '-Wstrict-prototypes',
     '-Wmissing-prototypes', '-Wundef', '-Wvla', '-Wwrite-strings', '-Wno-missing-field-initializers'),
   language: 'c')
 

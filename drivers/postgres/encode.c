@@ -21,19 +21,19 @@ enum {
 static inline char *put_16(char *to, int64_t number)
 {
     uint16_t bytes = GUINT16_TO_BE((uint16_t)number);
-    return mempcpy(to, &bytes, sizeof bytes);
+    return put_bytes(to, (char *)&bytes, sizeof bytes);
 }
 
 static inline char *put_32(char *to, int64_t number)
 {
     uint32_t bytes = GUINT32_TO_BE((uint32_t)number);
-    return mempcpy(to, &bytes, sizeof bytes);
+    return put_bytes(to, (char *)&bytes, sizeof bytes);
 }
 
 static inline char *put_64(char *to, int64_t number)
 {
     uint64_t bytes = GUINT64_TO_BE((uint64_t)number);
-    return mempcpy(to, &bytes, sizeof bytes);
+    return put_bytes(to, (char *)&bytes, sizeof bytes);
 }
 
 /* From here on, a function that puts a value returns NULL if the type cannot hold it. */

@@ -1,6 +1,6 @@
 #include "format/json.h"
 
-#include "spoolfs/scan.h"
+#include "spoolfs/digits.h"
 #include "spoolfs/value.h"
 
 static const char *refuse(const char **problem, const char *text)
@@ -35,8 +35,9 @@ const char *json_skip_string(const char *at, const char *end, bool *escaped, con
 static inline const char *skip_digits(const char *at, const char *end)
 {
     const char *start = at;
-    while (at < end && (unsigned)(*at - '0') < 10)
-        at++;
+    for (int run = sizeof(Lanes); run == sizeof(Lanes) && at < end; at += run)
+        run = __builtin_ctz(~lanes_mask(lanes_between(lanes_load(at), '0', '9')));
+    at = MIN(at, end);
     return at > start ? at : NULL;
 }
 

@@ -9,7 +9,8 @@ enum { JSON_MAX_DEPTH = 1000 };
 
 static inline const char *json_skip_space(const char *at, const char *end)
 {
-    while (at < end && (*at == ' ' || *at == '\t' || *at == '\r' || *at == '\n'))
+    while (at < end && G_UNLIKELY((guchar)*at <= ' ') &&
+           (*at == ' ' || *at == '\t' || *at == '\r' || *at == '\n'))
         at++;
     return at;
 }

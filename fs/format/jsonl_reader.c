@@ -12,7 +12,7 @@ typedef struct {
     TextInput input;
     Shape *shape;      /* named as the file names them, with the target's types */
     GHashTable *index; /* from name to position + 1 */
-    GPtrArray *quoted; /* each name as a JSON string, in a GString */
+    GArray *keys;      /* of Buffer: `"name":` for each column */
     const Shape *target;
     bool discovering; /* an unknown key is a new column; there is then one batch at a time, and no rows */
 } JsonlReader;
@@ -31,9 +31,10 @@ static void add_column(JsonlReader *self, const char *name, const Column *like)
     Column *column = shape_add(self->shape, name, like ? like->type : type_of(TYPE_ANY));
     column->storage = like ? like->storage : STORAGE_AS_GIVEN;
     g_hash_table_insert(self->index, column->name, GSIZE_TO_POINTER(self->shape->count));
-    g_auto(Buffer) quoted = {0};
-    json_append_text(&quoted, name);
-    g_ptr_array_add(self->quoted, g_string_new_len(quoted.data, (gssize)quoted.length));
+    Buffer key = {0};
+    json_append_text(&key, name);
+    buffer_append_byte(&key, ':');
+    g_array_append_val(self->keys, key);
 }
 
 static Fetch fetch_lines(RowSource *source, Batch *batch, GError **error)
@@ -78,11 +79,14 @@ static inline bool stumble(Walk *walk, const char *problem)
 
 static inline bool read_string(Walk *walk, Value *value)
 {
-    bool escaped;
     const char *text = walk->at + 1;
     if (walk->at == walk->end || *walk->at != '"')
         return stumble(walk, "a key in double quotes is missing");
-    walk->at = json_skip_string(walk->at, walk->end, &escaped, &walk->problem);
+    const char *stop = scan_json_string(text, walk->end);
+    bool escaped = false;
+    walk->at = stop < walk->end && *stop == '"'
+                   ? stop + 1
+                   : json_skip_string(walk->at, walk->end, &escaped, &walk->problem);
     if (!walk->at)
         return false;
     *value = value_slice(VALUE_TEXT, text, (size_t)(walk->at - 1 - text));
@@ -150,16 +154,28 @@ static inline bool read_value(Walk *walk, const Column *column, Value *value)
     return true;
 }
 
-/* Reads a key and gives its column's position. Keys usually come in order, so `expected` is tried first. */
-static inline bool read_key(const JsonlReader *self, Walk *walk, size_t *expected)
+/* Keys usually come in order, so the one that is expected is tried first. This passes over its colon too. */
+static inline bool take_expected_key(const JsonlReader *self, Walk *walk, size_t expected)
 {
-    const GString *guess = *expected < self->quoted->len ? self->quoted->pdata[*expected] : NULL;
-    if (guess && (size_t)(walk->end - walk->at) > guess->len &&
-        memcmp(walk->at, guess->str, guess->len) == 0) {
-        walk->key = value_slice(VALUE_TEXT, walk->at + 1, guess->len - 2);
-        walk->at += guess->len;
-        return true;
+    if (expected >= self->keys->len)
+        return false;
+    const Buffer *key = &g_array_index(self->keys, Buffer, expected);
+    if ((size_t)(walk->end - walk->at) <= key->length)
+        return false;
+    for (size_t at = 0; at < key->length; at += sizeof(Lanes)) {
+        unsigned same = lanes_mask((Lanes)(lanes_load(walk->at + at) == lanes_load(key->data + at)));
+        if ((size_t)__builtin_ctz(~same) < MIN(key->length - at, sizeof(Lanes)))
+            return false;
     }
+    walk->key = value_slice(VALUE_TEXT, walk->at + 1, key->length - 3);
+    walk->at = json_skip_space(walk->at + key->length, walk->end);
+    return true;
+}
+
+/* Reads any key and its colon, and gives its column's position. */
+static bool read_key(const JsonlReader *self, Walk *walk, size_t *position)
+{
+    walk->key = value_null();
     if (!read_string(walk, &walk->key))
         return false;
     if (memchr(walk->key.bytes, 0, walk->key.length))
@@ -174,8 +190,9 @@ static inline bool read_key(const JsonlReader *self, Walk *walk, size_t *expecte
         found = self->shape->count;
     }
     const Column *loose = found ? NULL : name_match(name, self->shape);
-    *expected = loose ? (size_t)(loose - self->shape->columns) : found - 1;
-    return found || loose || stumble(walk, NULL);
+    *position = loose ? (size_t)(loose - self->shape->columns) : found - 1;
+    return (found || loose || stumble(walk, NULL)) &&
+           (take(walk, ':') || stumble(walk, "a colon is missing after the key"));
 }
 
 static bool read_object(const JsonlReader *self, Walk *walk, Value *row)
@@ -188,22 +205,20 @@ static bool read_object(const JsonlReader *self, Walk *walk, Value *row)
                                    "name that ends in .csv");
     if (walk->at == walk->end)
         return stumble(walk, "the object goes on past its line; convert the file with: jq -c . in.json");
-    for (size_t i = 0, count = 0; !take(walk, '}'); i++, count++) {
+    for (size_t i = 0, more = *walk->at != '}'; more; i++) {
         Value ignored = value_null();
-        walk->key = value_null();
-        if (count && !take(walk, ','))
-            return stumble(walk, "a comma or a closing brace is missing");
-        if (!read_key(self, walk, &i))
+        if (!take_expected_key(self, walk, i) && !read_key(self, walk, &i))
             return false;
         Value *value = self->discovering ? &ignored : &row[i];
         if (value->kind != VALUE_NULL || value->flags)
             return stumble(walk, "the object has this key twice");
-        if (!take(walk, ':'))
-            return stumble(walk, "a colon is missing after the key");
         if (!read_value(walk, &self->shape->columns[i], value))
             return false;
+        more = take(walk, ',');
     }
     walk->key = value_null();
+    if (!take(walk, '}'))
+        return stumble(walk, "a comma or a closing brace is missing");
     return walk->at == walk->end || stumble(walk, "text follows the object; put each object on its own line");
 }
 
@@ -256,14 +271,9 @@ static void free_reader(RowSource *source)
     JsonlReader *self = (JsonlReader *)source;
     buffer_clear(&self->input.text);
     g_hash_table_unref(self->index);
-    g_ptr_array_unref(self->quoted);
+    g_array_unref(self->keys);
     shape_free(self->shape);
     g_free(self);
-}
-
-static void free_string(void *string)
-{
-    g_string_free(string, true);
 }
 
 static JsonlReader *reader_new(ByteSource *bytes, const ReadPlan *plan, GError **error)
@@ -271,7 +281,8 @@ static JsonlReader *reader_new(ByteSource *bytes, const ReadPlan *plan, GError *
     JsonlReader *self = g_new0(JsonlReader, 1);
     self->shape = shape_new();
     self->index = g_hash_table_new(g_str_hash, g_str_equal);
-    self->quoted = g_ptr_array_new_with_free_func(free_string);
+    self->keys = g_array_new(false, false, sizeof(Buffer));
+    g_array_set_clear_func(self->keys, (GDestroyNotify)buffer_clear);
     self->target = plan->target;
     self->reader.source = (RowSource){self->shape, "line", fetch_lines, decode_lines, free_reader};
     if (text_input_open(&self->input, bytes, plan->options->skip, error))

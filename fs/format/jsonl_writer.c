@@ -4,12 +4,20 @@
 #include "format/json.h"
 #include "format/jsonl.h"
 #include "spoolfs/number.h"
+#include "spoolfs/scan.h"
+
+typedef struct {
+    size_t key_start, key_length;
+    bool has_plain_text; /* its text is a string, whatever it spells */
+    bool has_plain_integers;
+    bool omits_null; /* in a JSON column, null is JSON's own */
+} Member;
 
 typedef struct {
     RowWriter writer;
     const Shape *shape;
-    Buffer keys;        /* `,"name":` for each column */
-    size_t *key_starts; /* in `keys`, and then its end */
+    Buffer keys; /* `,"name":` for each column */
+    Member *members;
 } JsonlWriter;
 
 static void append_quoted_scalar(Buffer *out, const Value *value)
@@ -114,26 +122,51 @@ static inline void append_value(Buffer *out, const Value *value, const Column *c
     }
 }
 
+/* Writes a value that takes no more room than its text and two quotes. NULL for any other. */
+static inline char *put_simple(char *to, const Value *value, const Member *member)
+{
+    const char *end = value_has_bytes(value) ? value->bytes + value->length : "";
+    if (value->kind == VALUE_TEXT && member->has_plain_text && scan_json_string(value->bytes, end) == end) {
+        *to = '"';
+        return PUT_LITERAL(put_with_slack(to + 1, value->bytes, value->length), "\"");
+    }
+    if (value->kind == VALUE_NUMBER && end[-1] <= '9')
+        return put_with_slack(to, value->bytes, value->length);
+    if (value->kind == VALUE_INTEGER && member->has_plain_integers)
+        return integer_put(to, value->integer);
+    if (value->kind == VALUE_REAL && isfinite(value->real))
+        return real_put(to, value->real);
+    return value->kind == VALUE_NULL ? PUT_LITERAL(to, "null") : NULL;
+}
+
 static void encode_rows(const RowWriter *writer, const Batch *batch, Buffer *out)
 {
-    const JsonlWriter *self = (const JsonlWriter *)writer;
+    /* Writing bytes could change anything but a local copy, as far as the compiler knows. */
+    const JsonlWriter self = *(const JsonlWriter *)writer;
+    const size_t width = batch->width;
     for (size_t r = 0; r < batch->rows; r++) {
         const Value *row = batch_row(batch, r);
-        size_t start = out->length;
-        for (size_t i = 0; i < batch->width; i++) {
-            const Column *column = &self->shape->columns[i];
-            /* In a JSON column, null is JSON's own. */
-            if (row[i].kind == VALUE_NULL && column->type.kind == TYPE_JSON && !column->type.array)
+        size_t start = out->length, bound = self.keys.length + (width + 1) * SCALAR_TEXT_MAX;
+        for (size_t i = 0; i < width; i++)
+            bound += row[i].length;
+        char *to = buffer_reserve(out, bound);
+        for (size_t i = 0; i < width; i++) {
+            const Member *member = &self.members[i];
+            if (member->omits_null && row[i].kind == VALUE_NULL)
                 continue;
-            size_t length = self->key_starts[i + 1] - self->key_starts[i];
-            buffer_end_at(
-                out, put_bytes(buffer_reserve(out, length), self->keys.data + self->key_starts[i], length));
-            append_value(out, &row[i], column);
+            bound -= row[i].length;
+            to = put_with_slack(to, self.keys.data + member->key_start, member->key_length);
+            char *end = put_simple(to, &row[i], member);
+            if (!end) {
+                buffer_end_at(out, to);
+                append_value(out, &row[i], &self.shape->columns[i]);
+                end = buffer_reserve(out, bound);
+            }
+            to = end;
         }
-        if (out->length == start)
-            buffer_append_byte(out, ',');
+        to += to == out->data + start;
         out->data[start] = '{';
-        buffer_append(out, "}\n", 2);
+        buffer_end_at(out, PUT_LITERAL(to, "}\n"));
     }
 }
 
@@ -141,7 +174,7 @@ static void free_writer(RowWriter *writer)
 {
     JsonlWriter *self = (JsonlWriter *)writer;
     buffer_clear(&self->keys);
-    g_free(self->key_starts);
+    g_free(self->members);
     g_free(self);
 }
 
@@ -149,12 +182,18 @@ RowWriter *jsonl_open_writer(G_GNUC_UNUSED const Format *format, const Shape *sh
                              G_GNUC_UNUSED const Options *options)
 {
     JsonlWriter *self = g_new(JsonlWriter, 1);
-    *self = (JsonlWriter){{NULL, encode_rows, free_writer}, shape, {0}, g_new0(size_t, shape->count + 1)};
+    *self = (JsonlWriter){{NULL, encode_rows, free_writer}, shape, {0}, g_new0(Member, shape->count + 1)};
     for (size_t i = 0; i < shape->count; i++) {
+        const Type *type = &shape->columns[i].type;
+        size_t start = self->keys.length;
         buffer_append_byte(&self->keys, ',');
         json_append_text(&self->keys, shape->columns[i].name);
         buffer_append_byte(&self->keys, ':');
-        self->key_starts[i + 1] = self->keys.length;
+        self->members[i] = (Member){start, self->keys.length - start,
+                                    .has_plain_text = !type->array && type->kind != TYPE_JSON &&
+                                                      type->kind != TYPE_BLOB && type->kind != TYPE_REAL,
+                                    .has_plain_integers = type->kind != TYPE_BOOLEAN,
+                                    .omits_null = type->kind == TYPE_JSON && !type->array};
     }
     return &self->writer;
 }

@@ -74,9 +74,10 @@ static inline char *put_bytes(char *to, const char *from, size_t length)
 /* The same where both sides have slack and do not overlap. Short values take no branch on their length. */
 static inline char *put_with_slack(char *to, const char *from, size_t length)
 {
-    if (length <= 48)
-        memcpy(to, from, 48);
-    else
+    memcpy(to, from, 32);
+    if (length > 32 && length <= 64)
+        memcpy(to + 32, from + 32, 32);
+    else if (length > 64)
         memcpy(to, from, length);
     return to + length;
 }

@@ -1,17 +1,23 @@
 """The command line of scripts/bench."""
 
 import argparse
+import re
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from benchmark import report
-from benchmark.measure import CommandFailed, can_run_jobs, measure, time_first_byte
+from benchmark.measure import CommandFailed, measure, measure_alone, time_first_byte
+from benchmark.serial_share import measure_serial_share
 from benchmark.shapes import SHAPES
 from benchmark.site import SERVER_SETTINGS, Site
-from benchmark.workloads import Workload, all_workloads, first_byte_workloads
+from benchmark.workloads import Workload, all_workloads, streaming_workloads
 from postgres_server import PostgresServer
+
+GROWTH = 10
 
 
 def positive(text: str) -> int:
@@ -32,26 +38,22 @@ def parse_arguments() -> argparse.Namespace:
         "--rows", type=positive, default=1_000_000, help="default 1000000; shapes with larger rows take fewer"
     )
     parser.add_argument("--runs", type=positive, default=5, help="runs of each command; default 5")
-    parser.add_argument("--only", metavar="SUBSTRING", default="", help="only work with this in its name")
+    parser.add_argument("--only", metavar="REGEX", default="", help="only work whose name has a match")
+    parser.add_argument("--floors", action="store_true", help="only work that has a floor")
+    parser.add_argument(
+        "--growth", action="store_true", help=f"time spoolfs alone, and on {GROWTH} times the rows"
+    )
     parser.add_argument("--shape", choices=SHAPES, default="mixed", metavar="SHAPE", help="default mixed")
     parser.add_argument("--keep", metavar="DIR", type=Path, help="keep the generated data here, and reuse it")
     return parser.parse_args()
-
-
-def why_unavailable(workload: Workload) -> str | None:
-    if workload.needs and not shutil.which(workload.needs):
-        return "not installed"
-    if workload.ours.is_job and not can_run_jobs():
-        return "not available"
-    return None
 
 
 def compare(site: Site, workloads: list[Workload], runs: int) -> list[str]:
     """Prints a row for each workload, and returns what failed."""
     failures = []
     for workload in workloads:
-        if reason := why_unavailable(workload):
-            report.print_unmeasured(workload, reason)
+        if workload.needs and not shutil.which(workload.needs):
+            report.print_unmeasured(workload, "not installed")
             continue
         try:
             report.print_measurement(workload, measure(site, workload, runs))
@@ -61,30 +63,62 @@ def compare(site: Site, workloads: list[Workload], runs: int) -> list[str]:
     return failures
 
 
-def run(site: Site, arguments: argparse.Namespace) -> list[str]:
-    only = arguments.only.lower()
-    workloads = [workload for workload in all_workloads(site) if only in workload.name.lower()]
-    first_bytes = {name: work for name, work in first_byte_workloads(site).items() if only in name.lower()}
-    if not workloads and not first_bytes:
-        return [f"no work has {arguments.only!r} in its name"]
-
+@contextmanager
+def prepared_site(arguments: argparse.Namespace, rows: int) -> Iterator[Site]:
     print("Preparing the data...", file=sys.stderr)
-    site.prepare((arguments.keep or site.folder).resolve() / f"{arguments.shape}-{site.rows}")
+    with tempfile.TemporaryDirectory(prefix="bench-") as folder, PostgresServer(SERVER_SETTINGS) as server:
+        site = Site(Path(folder), server, SHAPES[arguments.shape], rows)
+        site.prepare((arguments.keep or site.folder).resolve() / f"{arguments.shape}-{site.rows}")
+        yield site
+
+
+def is_wanted(name: str, arguments: argparse.Namespace) -> bool:
+    return re.search(arguments.only, name, re.IGNORECASE) is not None
+
+
+def choose_workloads(site: Site, arguments: argparse.Namespace) -> list[Workload]:
+    needs_floor = arguments.floors or arguments.growth
+    named = (workload for workload in all_workloads(site) if is_wanted(workload.name, arguments))
+    return [workload for workload in named if workload.floor or not needs_floor]
+
+
+def run_beside_peers(site: Site, arguments: argparse.Namespace) -> list[str]:
+    workloads = choose_workloads(site, arguments)
+    streams = {name: work for name, work in streaming_workloads(site).items() if is_wanted(name, arguments)}
+    if not workloads and not streams:
+        return [f"no work's name matches {arguments.only!r}"]
+
     report.print_heading(site, arguments.runs)
     failures = compare(site, workloads, arguments.runs)
     print()
-    for name, work in first_bytes.items():
-        try:
-            report.print_first_byte(name, time_first_byte(site, work, arguments.runs))
-        except CommandFailed as failure:
-            failures.append(f"{name}: {failure}")
+    for name, work in streams.items():
+        first_byte = time_first_byte(site, work, arguments.runs)
+        path = work.command.script.split()[-1]
+        report.print_streaming(name, first_byte, measure_serial_share(site, work, path, arguments.runs))
     return failures
+
+
+def run_growth(arguments: argparse.Namespace) -> None:
+    counts, measured = [], []
+    for rows in (arguments.rows, GROWTH * arguments.rows):
+        with prepared_site(arguments, rows) as site:
+            counts.append(site.rows * site.shape.table_count)
+            workloads = choose_workloads(site, arguments)
+            measured.append({each.name: measure_alone(site, each.ours, arguments.runs) for each in workloads})
+    report.print_growth(counts, *measured)
 
 
 def main() -> int:
     arguments = parse_arguments()
-    with tempfile.TemporaryDirectory(prefix="bench-") as folder, PostgresServer(SERVER_SETTINGS) as server:
-        failures = run(Site(Path(folder), server, SHAPES[arguments.shape], arguments.rows), arguments)
+    failures = []
+    try:
+        if arguments.growth:
+            run_growth(arguments)
+        else:
+            with prepared_site(arguments, arguments.rows) as site:
+                failures = run_beside_peers(site, arguments)
+    except CommandFailed as failed:
+        failures.append(str(failed))
     for failure in failures:
         print(failure, file=sys.stderr)
     return 1 if failures else 0

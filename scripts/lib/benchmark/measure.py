@@ -6,7 +6,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmark import results
@@ -34,10 +34,6 @@ class Measurement:
 
 def binary() -> str:
     return os.environ["SPOOLFS_BINARY"]
-
-
-def can_run_jobs() -> bool:
-    return subprocess.run([binary(), "run", "--help"], capture_output=True).returncode == 0
 
 
 def environment(site: Site) -> dict[str, str]:
@@ -102,32 +98,42 @@ def time_command(site: Site, command: Command) -> float:
     return seconds
 
 
-def time_in_turns(site: Site, workload: Workload, runs: int) -> tuple[float, float]:
-    """Both results are checked against the input, and so against each other, after the first run."""
-    sides = [(workload.peer_name, workload.peer), ("spoolfs", workload.ours.command)]
-    times: list[list[float]] = [[], []]
+def time_in_turns(site: Site, sides: dict[str, Command], runs: int) -> list[float]:
+    """Each result is checked against the input, and so against the others, after the first run."""
+    times: list[list[float]] = [[] for _ in sides]
     for run in range(runs):
-        for (name, command), seconds in zip(sides, times):
+        for (name, command), seconds in zip(sides.items(), times):
             seconds.append(time_command(site, command))
             if run == 0 and command.result:
                 try:
                     results.check(site, command.result)
                 except results.WrongResult as wrong:
                     raise CommandFailed(f"wrong result from {name}: {wrong}") from None
-    return statistics.median(times[0]), statistics.median(times[1])
+    return [statistics.median(seconds) for seconds in times]
+
+
+def time_beside(site: Site, ours: Work, peers: dict[str, Command], runs: int) -> tuple[list[float], int]:
+    """The times, ours last, and our peak memory."""
+    sides = {**peers, "spoolfs": ours.command}
+    if ours.is_job:
+        peaks = site.folder / "peak-kilobytes"
+        peaks.unlink(missing_ok=True)
+        times = time_in_turns(site, sides, runs)
+        return times, 1024 * max(int(line) for line in peaks.read_text().split())
+    with mounted(site, ours) as pid:
+        times = time_in_turns(site, sides, runs)
+        return times, 1024 * int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0])
 
 
 def measure(site: Site, workload: Workload, runs: int) -> Measurement:
-    if workload.ours.is_job:
-        peaks = site.folder / "peak-kilobytes"
-        peaks.unlink(missing_ok=True)
-        times = time_in_turns(site, workload, runs)
-        kilobytes = max(int(line) for line in peaks.read_text().split())
-    else:
-        with mounted(site, workload.ours) as pid:
-            times = time_in_turns(site, workload, runs)
-            kilobytes = int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0])
-    return Measurement(*times, kilobytes * 1024)
+    (peer, ours), peak = time_beside(site, workload.ours, {workload.peer_name: workload.peer}, runs)
+    return Measurement(peer, ours, peak)
+
+
+def measure_alone(site: Site, ours: Work, runs: int) -> tuple[float, int]:
+    """The time and the peak memory. The result is not checked, which would take longer than the work."""
+    (seconds,), peak = time_beside(site, replace(ours, command=replace(ours.command, result=None)), {}, runs)
+    return seconds, peak
 
 
 def time_first_byte(site: Site, work: Work, runs: int) -> float:

@@ -77,5 +77,22 @@ def print_unmeasured(workload: Workload, reason: str) -> None:
     print_row([workload.name, workload.peer_name, "", "", "", *targets(workload), "", reason])
 
 
-def print_first_byte(name: str, seconds: float) -> None:
-    print(f"{name}: {seconds * 1000:.0f} ms (aim: {FIRST_BYTE_AIM_SECONDS * 1000:.0f} ms).", flush=True)
+def print_streaming(name: str, first_byte: float, serial_share: float) -> None:
+    print(
+        f"{name}: the first byte takes {first_byte * 1000:.0f} ms (aim: {FIRST_BYTE_AIM_SECONDS * 1000:.0f});",
+        f"{serial_share:.0%} of the work is serial.",
+        flush=True,
+    )
+
+
+def print_growth(
+    rows: list[int], small: dict[str, tuple[float, int]], large: dict[str, tuple[float, int]]
+) -> None:
+    print(f"| work | s for {rows[0]:,} rows | s for {rows[1]:,} | times as long | peak MB | then |")
+    print("| --- " * 6 + "|")
+    for name, (seconds, peak) in small.items():
+        later, later_peak = large[name]
+        figures = (
+            f"{seconds:.2f} | {later:.2f} | {later / seconds:.1f} | {peak / 1e6:.0f} | {later_peak / 1e6:.0f}"
+        )
+        print(f"| {name} | {figures} |")

@@ -281,12 +281,12 @@ def all_workloads(site: Site) -> list[Workload]:
     ]
 
 
-def first_byte_workloads(site: Site) -> dict[str, Work]:
-    def first_byte(origin: Place) -> Work:
+def streaming_workloads(site: Site) -> dict[str, Work]:
+    def stream(origin: Place) -> Work:
         script = f"cat mnt/a/{origin.schema}/{site.shape.tables[0]}.csv"
         return Work(Command(script, None), [f"a={origin.source}"])
 
     return {
-        "First byte from PostgreSQL": first_byte(postgres(site, "source")),
-        "First byte from SQLite": first_byte(SQLITE_FROM),
+        "Streaming from PostgreSQL": stream(postgres(site, "source")),
+        "Streaming from SQLite": stream(SQLITE_FROM),
     }
