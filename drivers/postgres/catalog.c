@@ -28,7 +28,8 @@ static const char TABLE_SQL[] = PG_WITH_TREE "SELECT t.relkind, sizes.*, (SELECT
                           " WHERE t.oid = $1::regclass AND t.relkind IN ('r', 'p', 'v', 'm', 'f')";
 
 /* A column is serial only if the word would make its sequence again. A default names no column, so it can be
- * printed without its table, which would be locked. */
+ * printed without its table, which would be locked. Given the table outside a subquery, the server would plan
+ * anew each time. */
 static const char COLUMNS_SQL[] =
     "SELECT " PG_TYPE_FIELDS ", a.attname, a.attnotnull, a.attidentity, a.attgenerated <> '',"
     " CASE a.attgenerated WHEN '' THEN coalesce(pg_get_expr(d.adbin, 0),"
@@ -40,13 +41,13 @@ static const char COLUMNS_SQL[] =
     "  pg_get_expr(d.adbin, 0) = format('nextval(%L::regclass)', s.seqrelid::regclass) END)"
     " FROM pg_attribute a LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = "
     "a.attnum" PG_BASE_TYPE_JOIN
-    " WHERE a.attrelid = $1::regclass AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum";
+    " WHERE a.attrelid = (SELECT $1::regclass) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum";
 enum { NAME = PG_TYPE_FIELD_COUNT, NOT_NULL, IDENTITY, IS_GENERATED, DEFAULT, IS_SERIAL };
 
 PGresult *pg_query_about(Postgres *pg, const char *sql, const TableName *name, GError **error)
 {
     g_autofree char *quoted = sql_format("%T", name);
-    return pg_query(pg, sql, PARAMETERS(quoted), error);
+    return pg_query_often(pg, sql, quoted, error);
 }
 
 char *pg_own_rows(const Table *table)

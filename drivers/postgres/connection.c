@@ -87,16 +87,18 @@ static bool await_connection(PGconn *conn, Cancel *cancel, GError **error)
 
 static bool identify(Postgres *pg, GError **error)
 {
-    g_autoptr(PGresult) result =
-        pg_query(pg,
-                 "SELECT 'postgresql:' || oid || ':' || extract(epoch FROM pg_postmaster_start_time()),"
-                 " current_setting('server_version_num')::int >= 140000 AND version() ~* 'linux'"
-                 " FROM pg_database WHERE datname = current_database()",
-                 NULL, error);
+    g_autoptr(PGresult) result = pg_query(
+        pg,
+        "SELECT 'postgresql:' || oid || ':' || extract(epoch FROM pg_postmaster_start_time()),"
+        " current_setting('server_version_num')::int >= 140000 AND version() ~* 'linux', pg_backend_pid()"
+        " FROM pg_database WHERE datname = current_database()",
+        NULL, error);
     if (!result)
         return false;
     pg->base.identity = pg_text(result, 0, 0);
     pg->watches_client = pg_flag(result, 0, 1);
+    /* A pooler answers with a process id of its own making, and may change the session at any time. */
+    pg->prepared = pg_integer(result, 0, 2) == PQbackendPID(pg->conn) ? g_ptr_array_new() : NULL;
     return true;
 }
 
@@ -166,6 +168,7 @@ void pg_disconnect(Connection *db)
     if (socket >= 0)
         await_close(socket);
     PQclear(pg->refusal);
+    g_clear_pointer(&pg->prepared, g_ptr_array_unref);
     g_free(pg->location);
     g_free(db->identity);
     g_free(pg);

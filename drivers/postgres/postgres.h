@@ -22,6 +22,7 @@ typedef struct {
     bool row_security;   /* whether this transaction lets policies hide rows */
     bool scans_pinned;   /* whether this transaction's planner is held to physical order */
     uint64_t notices;    /* how many the server has sent */
+    GPtrArray *prepared; /* the SQL of statement spoolfs_N is at N; NULL behind a pooler */
     PGresult *refusal;   /* the server's error, if the last statement failed with one */
     GSList *deferred;    /* of PGresult: the foreign keys that this transaction has dropped for now */
 } Postgres;
@@ -65,6 +66,9 @@ PGresult *pg_collect(Postgres *pg, int sent, GError **error);
 /* One statement. The parameters are optional, and end with NULL. */
 PGresult *pg_query(Postgres *pg, const char *sql, const char *const *parameters, GError **error);
 #define PARAMETERS(...) ((const char *const[]){__VA_ARGS__, NULL})
+/* The same for SQL that is a constant. Planning a look into the catalog takes far longer than running it, so
+ * the server keeps the plan. */
+PGresult *pg_query_often(Postgres *pg, const char *sql, const char *parameter, GError **error);
 /* Several statements in one round trip. Never for SQL that came from outside the driver. */
 bool pg_script(Postgres *pg, const char *sql, GError **error);
 /* Runs the statement in each row of a column. */
@@ -139,7 +143,7 @@ void pg_read_type(const PGresult *result, int row, Column *column);
 #define PG_COLUMN_NAMES(relation, numbers)                                                                   \
     "ARRAY(SELECT attname FROM unnest(" numbers ") WITH ORDINALITY u(number, place)"                         \
     " JOIN pg_attribute ON attrelid = " relation " AND attnum = number ORDER BY place)"
-/* Runs a query whose $1 is the table's quoted name. */
+/* Runs a constant query whose $1 is the table's quoted name. */
 PGresult *pg_query_about(Postgres *pg, const char *sql, const TableName *name, GError **error);
 char **pg_list_schemas(Connection *db, GError **error);
 GPtrArray *pg_list_tables(Connection *db, const char *schema, GError **error);

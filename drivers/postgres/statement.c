@@ -81,6 +81,21 @@ PGresult *pg_query(Postgres *pg, const char *sql, const char *const *parameters,
     return pg_collect(pg, PQsendQueryParams(pg->conn, sql, count, NULL, parameters, NULL, NULL, 0), error);
 }
 
+PGresult *pg_query_often(Postgres *pg, const char *sql, const char *parameter, GError **error)
+{
+    if (!pg->prepared)
+        return pg_query(pg, sql, PARAMETERS(parameter), error);
+    guint place;
+    bool known = g_ptr_array_find(pg->prepared, sql, &place);
+    g_autofree char *name = g_strdup_printf("spoolfs_%u", known ? place : pg->prepared->len);
+    if (!pg_ready(pg, error) ||
+        (!known && !pg_succeeded(pg_collect(pg, PQsendPrepare(pg->conn, name, sql, 1, NULL), error))))
+        return NULL;
+    if (!known)
+        g_ptr_array_add(pg->prepared, (char *)sql);
+    return pg_collect(pg, PQsendQueryPrepared(pg->conn, name, 1, &parameter, NULL, NULL, 0), error);
+}
+
 bool pg_script(Postgres *pg, const char *sql, GError **error)
 {
     return pg_ready(pg, error) && pg_succeeded(pg_collect(pg, PQsendQuery(pg->conn, sql), error));

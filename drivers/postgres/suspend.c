@@ -14,8 +14,8 @@ static const char TRIGGERS_SQL[] =
                  " format('ALTER TABLE ONLY %s ENABLE %s TRIGGER %I', tgrelid::regclass,"
                  "  CASE tgenabled WHEN 'A' THEN 'ALWAYS' END, tgname)" ACTIVE_TRIGGERS;
 
-static const char FIRING_SQL[] = PG_WITH_TREE
-    "SELECT string_agg(DISTINCT '\"' || tgname || '\"', ', ')" ACTIVE_TRIGGERS " AND tgtype & $2::int2 <> 0";
+static const char FIRING_SQL[] =
+    PG_WITH_TREE "SELECT tgname, bit_or(tgtype)" ACTIVE_TRIGGERS " GROUP BY 1 ORDER BY 1";
 
 /* Only indexes that their printed definition makes again exactly, and that no trigger might rely on. */
 static const char INDEXES_SQL[] = PG_WITH_TREE
@@ -64,12 +64,14 @@ bool pg_resume(const Load *load, const PGresult *suspended, GError **error)
 
 bool pg_note_triggers(const Load *load, int events, GError **error)
 {
-    g_autofree char *table = sql_format("%T", &load->table->name);
-    g_autofree char *mask = g_strdup_printf("%d", events);
-    g_autoptr(PGresult) names = pg_query(load->pg, FIRING_SQL, PARAMETERS(table, mask), error);
-    if (names && !PQgetisnull(names, 0, 0))
+    g_autoptr(PGresult) triggers = pg_query_about(load->pg, FIRING_SQL, &load->table->name, error);
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (int row = 0; row < PQntuples(triggers); row++)
+        if (pg_integer(triggers, row, 1) & events)
+            g_string_append_printf(names, "%s\"%s\"", names->len ? ", " : "", PQgetvalue(triggers, row, 0));
+    if (names->len)
         notes_add(load->pg->base.notes,
                   "triggers on \"%s\" fired, and may have changed rows: %s; triggers=no loads without them",
-                  load->table->name.name, PQgetvalue(names, 0, 0));
-    return names != NULL;
+                  load->table->name.name, names->str);
+    return triggers != NULL;
 }

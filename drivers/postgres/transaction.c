@@ -53,12 +53,12 @@ static char *list_lockable(Postgres *pg, const TableName *tables, size_t count, 
     if (!count)
         return g_strdup("");
     g_autofree char *names = pg_name_array(tables, count);
-    g_autoptr(PGresult) result = pg_query(
+    g_autoptr(PGresult) result = pg_query_often(
         pg,
         "SELECT string_agg(CASE relkind WHEN 'r' THEN 'ONLY ' ELSE '' END || name, ', ' ORDER BY c.oid)"
         " FROM unnest($1::text[]) name JOIN pg_class c ON c.oid = name::regclass"
         " WHERE relkind IN ('r', 'p', 'v') AND has_table_privilege(c.oid, 'SELECT')",
-        PARAMETERS(names), error);
+        names, error);
     return result ? g_strdup(PQgetvalue(result, 0, 0)) : NULL;
 }
 

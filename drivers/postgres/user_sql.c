@@ -39,6 +39,8 @@ static bool execute_one(Postgres *pg, const char *statement, GError **error)
         token_is(sql_token(statement, SQL_RICH_STRINGS), "COPY"))
         return fail(error, ERROR_DATA,
                     "the SQL runs inside the job's transaction, and may not begin or end one, or COPY");
+    if (token_is(sql_token(statement, SQL_RICH_STRINGS), "DEALLOCATE"))
+        return fail(error, ERROR_DATA, "the SQL shares its session with the job, and may not DEALLOCATE");
     g_autoptr(GPtrArray) values = g_ptr_array_new();
     g_autofree char *sql = pg_number_parameters(pg, statement, values, error);
     return sql && pg_succeeded(pg_query(pg, sql, (const char *const *)values->pdata, error));

@@ -74,9 +74,8 @@ GPtrArray *sqlite_references_from(Connection *db, const char *child, GError **er
 
 GPtrArray *sqlite_references_to(Connection *db, const char *parent, GError **error)
 {
-    g_autofree char *condition =
-        sql_format("c.name <> %Q AND instr(upper(c.sql), 'REFERENCES') AND f.\"table\" = %Q COLLATE NOCASE",
-                   parent, parent);
+    g_autofree char *condition = sql_format(
+        "c.name <> %Q AND c.sql LIKE %Q AND f.\"table\" = %Q COLLATE NOCASE", parent, "%REFERENCES%", parent);
     return find_references(db, condition, error);
 }
 

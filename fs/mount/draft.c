@@ -1,5 +1,8 @@
 #include "mount/draft.h"
 
+/* Below this, a writer that does not wait for the rehearsal has closed before it could say anything. */
+enum { WORTH_REHEARSING = 1 << 20 };
+
 struct Draft {
     Rereadable bytes; /* for the rehearsal */
     Intake *intake;
@@ -106,7 +109,7 @@ static bool offer(Draft *draft, bool patient, Cancel *cancel, GError **error)
 {
     uint64_t solid = ranges_solid_length(draft->written);
     HOLD(&draft->lock);
-    if (solid > draft->offered && !draft->joined) {
+    if (solid > draft->offered && !draft->joined && (patient || solid >= WORTH_REHEARSING)) {
         draft->offered = solid;
         draft->starved = false;
         pthread_cond_signal(&draft->grown);

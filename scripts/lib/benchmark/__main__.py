@@ -93,8 +93,7 @@ def run_beside_peers(site: Site, arguments: argparse.Namespace) -> list[str]:
     print()
     for name, work in streams.items():
         first_byte = time_first_byte(site, work, arguments.runs)
-        path = work.command.script.split()[-1]
-        report.print_streaming(name, first_byte, measure_serial_share(site, work, path, arguments.runs))
+        report.print_streaming(name, first_byte, measure_serial_share(site, work, first_byte, arguments.runs))
     return failures
 
 

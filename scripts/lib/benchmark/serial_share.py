@@ -1,10 +1,10 @@
-"""How much of an export more cores cannot speed up."""
+"""How much of an export more cores cannot speed up: its start, and handing the spool to the one reader."""
 
 import os
 import statistics
+import subprocess
 import time
 from pathlib import Path
-from typing import BinaryIO
 
 from benchmark.measure import mounted
 from benchmark.site import Site
@@ -17,27 +17,22 @@ def busy_seconds() -> float:
     return (user + nice + system + interrupts + soft) / os.sysconf("SC_CLK_TCK")
 
 
-def drain(file: BinaryIO) -> None:
-    while file.read(256 * 1024):
-        pass
+def time_whole_work(path: Path) -> float:
+    before = busy_seconds()
+    subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)
+    return busy_seconds() - before
 
 
-def measure_serial_share(site: Site, work: Work, path: str, runs: int) -> float:
-    """Two parts of an export use one core: the start, and handing the spool to the reader.
+def time_handing_over(path: Path) -> float:
+    # Python's open asks for the size, and so returns only when the export is over.
+    with open(path, "rb") as file:
+        start = time.perf_counter()
+        subprocess.run(["cat"], stdin=file, stdout=subprocess.DEVNULL, check=True)
+        return time.perf_counter() - start
 
-    The first is the wait for a byte. The second is a further pass over the open file, which exports nothing.
-    """
-    shares = []
+
+def measure_serial_share(site: Site, work: Work, first_byte: float, runs: int) -> float:
+    path = site.folder / work.command.script.split()[-1]
     with mounted(site, work):
-        for _ in range(runs):
-            busy, start = busy_seconds(), time.perf_counter()
-            with open(site.folder / path, "rb", buffering=0) as file:
-                file.read(1)
-                serial = time.perf_counter() - start
-                drain(file)
-                busy, start = busy_seconds() - busy, time.perf_counter()
-                file.seek(0)
-                drain(file)
-                serial += time.perf_counter() - start
-            shares.append(min(serial / busy, 1) if busy else 1)
-    return statistics.median(shares)
+        serial = first_byte + statistics.median(time_handing_over(path) for _ in range(runs))
+        return serial / max(serial, statistics.median(time_whole_work(path) for _ in range(runs)))
