@@ -1,9 +1,13 @@
 /* One stream of rows out of the server. In the text format, fetching only gathers whole lines, and decode.c
  * splits them. Rows that are relayed to another COPY are gathered in its format, and never looked at. */
+#include <poll.h>
+
 #include "postgres.h"
 
 /* How long rows that have arrived may wait for their batch to fill. */
 enum { LINGER_MS = 50 };
+
+enum { NAP_MICROSECONDS = 500, ROWS_BEFORE_NAPS = 1000 };
 
 typedef struct {
     RowSource base;
@@ -50,6 +54,15 @@ static bool gather(Reader *reader, const char *message, size_t length, Buffer *r
     return true;
 }
 
+/* The server sends 8 kB at a time, and pays for waking whoever waits on the socket. A nap lets several pile
+ * up. */
+static bool await_rows(Reader *reader, GError **error)
+{
+    if (reader->rows > ROWS_BEFORE_NAPS && !pg_poll(PQsocket(reader->pg->conn), POLLIN, 0))
+        g_usleep(NAP_MICROSECONDS);
+    return pg_wait(reader->pg, 0, NULL, error);
+}
+
 static Fetch fetch_rows(RowSource *self, Batch *batch, GError **error)
 {
     Reader *reader = (Reader *)self;
@@ -77,7 +90,7 @@ static Fetch fetch_rows(RowSource *self, Batch *batch, GError **error)
             return FETCH_FAILED;
         } else if (rows->length && g_get_monotonic_time() > until) {
             break;
-        } else if (!pg_wait(pg, 0, NULL, error)) {
+        } else if (!await_rows(reader, error)) {
             return FETCH_FAILED;
         }
     }

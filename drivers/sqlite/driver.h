@@ -232,6 +232,20 @@ void sqlite_feed_detach(Connection *db);
 #define SQLITE_STAGE "temp.\"spoolfs/stage\""
 
 /* One load into one table. */
+/* fetch.c */
+#define SQLITE_TAKE_ROW "spoolfs_take_row"
+void sqlite_add_take_row(Connection *db);
+/* Takes the statement, whose result is either its columns or SQLITE_TAKE_ROW(?, columns); and the SQL, if
+ * any, that counts the rows before its first. */
+RowSource *sqlite_fetcher_new(Connection *db, sqlite3_stmt *statement, const Shape *shape,
+                              bool through_function, char *count_earlier);
+
+/* flusher.c */
+typedef struct Flusher Flusher;
+Flusher *sqlite_flusher_start(Connection *db);
+/* Frees it. Accepts NULL. */
+bool sqlite_flusher_stop(Flusher *flusher, GError **error);
+
 typedef struct {
     RowSink sink;
     Connection *db;
@@ -252,6 +266,7 @@ typedef struct {
     sqlite3_stmt *stage;  /* from the feed into the stage; or NULL */
     sqlite3_stmt *insert; /* from the feed into the table; or NULL */
     uint64_t written;     /* rows so far */
+    Flusher *flusher;     /* once the load is more than one batch */
 } Load;
 
 /* The name in the feed and the stage of a column, or NULL if it is not written. */

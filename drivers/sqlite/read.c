@@ -1,14 +1,5 @@
-/* Reading the rows of a table or a query. Each value keeps the storage class that it has in the file. */
+/* The SQL that reads a table or a query. */
 #include "driver.h"
-
-typedef struct {
-    RowSource source;
-    Connection *db;
-    sqlite3_stmt *statement;
-    char *count_earlier; /* SQL that counts the rows before this shard; or NULL */
-    uint64_t rows;       /* fetched so far */
-    bool ended;
-} Reader;
 
 /* SQLite takes a name in double quotes for a string if nothing has that name, so a slip in a filter would
  * quietly match the wrong rows. In backticks it is always a name. */
@@ -81,7 +72,7 @@ static void append_columns(GString *sql, const Selection *selection, const Shape
     g_string_append(sql, shape->count ? "" : "NULL");
 }
 
-static bool append_source(GString *sql, const Selection *selection, GError **error)
+static bool append_source(GString *sql, const Selection *selection, bool through_function, GError **error)
 {
     if (!selection->table) {
         g_autofree char *select = sql_single_statement(selection->query, SQL_BRACKET_NAMES, error);
@@ -91,8 +82,9 @@ static bool append_source(GString *sql, const Selection *selection, GError **err
         append_columns(sql, selection, selection->whole);
         sql_append(sql, ") AS (\n%s\n) ", select);
     }
-    g_string_append(sql, "SELECT ");
+    g_string_append(sql, through_function ? "SELECT " SQLITE_TAKE_ROW "(?, " : "SELECT ");
     append_columns(sql, selection, selection->shape);
+    g_string_append(sql, through_function ? ")" : "");
     if (!selection->table)
         g_string_append(sql, " FROM \"spoolfs/query\"");
     else
@@ -131,80 +123,6 @@ static void append_order(GString *sql, const Selection *selection, const ScanOrd
         sql_append(sql, " LIMIT %I", selection->limit);
 }
 
-static bool fail_encoding(Reader *reader, size_t column, const Value *value, GError **error)
-{
-    int64_t earlier = 0;
-    if (reader->count_earlier && !sqlite_integer(reader->db, &earlier, error, "%s", reader->count_earlier))
-        return false;
-    g_autofree char *excerpt = error_excerpt(value->bytes, value->length);
-    return fail(error, ERROR_DATA,
-                "row %" G_GUINT64_FORMAT ", column \"%s\": the text %s is not UTF-8; correct it, or read it "
-                "with a query that casts it to BLOB",
-                (uint64_t)earlier + reader->rows, reader->source.shape->columns[column].name, excerpt);
-}
-
-/* One call fetches a cell, and its value is then read without the checks that each sqlite3_column function
- * repeats. That is safe because no other thread has the connection. */
-static inline bool copy_row(Reader *reader, Batch *batch, size_t *bytes, GError **error)
-{
-    Value *row = batch_next_row(batch);
-    for (size_t i = 0, width = batch->width; i < width; i++) {
-        sqlite3_value *cell = sqlite3_column_value(reader->statement, (int)i);
-        int class = sqlite3_value_type(cell);
-        if (class == SQLITE_INTEGER) {
-            row[i] = value_scalar(VALUE_INTEGER, sqlite3_value_int64(cell));
-        } else if (class == SQLITE_FLOAT) {
-            row[i] = value_real(sqlite3_value_double(cell));
-        } else if (class == SQLITE_NULL) {
-            row[i] = value_null();
-        } else {
-            bool text = class == SQLITE_TEXT;
-            const char *data = text ? (const char *)sqlite3_value_text(cell) : sqlite3_value_blob(cell);
-            size_t length = (size_t)sqlite3_value_bytes(cell);
-            if (G_UNLIKELY(!data && (text || length)))
-                return fail(error, ENOMEM, "there is no memory for a value of %zu bytes", length);
-            row[i] = batch_store(batch, text ? VALUE_TEXT : VALUE_BLOB, data, length);
-            row[i].flags = text ? VALUE_MARKED | VALUE_TAGGED : 0;
-            *bytes += length;
-            if (text && G_UNLIKELY(utf8_valid_length(data, length) != length))
-                return fail_encoding(reader, i, &row[i], error);
-        }
-    }
-    batch_keep_row(batch, reader->rows);
-    return true;
-}
-
-static Fetch fetch_rows(RowSource *source, Batch *batch, GError **error)
-{
-    Reader *reader = (Reader *)source;
-    if (!cancel_check(reader->db->cancel, error))
-        return FETCH_FAILED;
-    size_t limit = batch_row_limit(batch->width), bytes = 0;
-    while (!reader->ended && batch->rows < limit && bytes < BATCH_BYTES) {
-        int code = sqlite3_step(reader->statement);
-        if (code == SQLITE_ROW) {
-            reader->rows++;
-            if (!copy_row(reader, batch, &bytes, error))
-                return FETCH_FAILED;
-            continue;
-        }
-        reader->ended = true;
-        if (code != SQLITE_DONE) {
-            sqlite_fail(reader->db, error);
-            return FETCH_FAILED;
-        }
-    }
-    return batch->rows ? FETCH_MORE : FETCH_END;
-}
-
-static void reader_free(RowSource *source)
-{
-    Reader *reader = (Reader *)source;
-    sqlite3_finalize(reader->statement);
-    g_free(reader->count_earlier);
-    g_free(reader);
-}
-
 RowSource *sqlite_read(Connection *db, const Selection *selection, const Shard *shard, GError **error)
 {
     /* A filter is left free to use whichever index suits it. */
@@ -213,23 +131,24 @@ RowSource *sqlite_read(Connection *db, const Selection *selection, const Shard *
         !sqlite_find_scan_order(db, selection->table, &scan, error))
         return NULL;
 
+    /* The function is called as rows are found, so it serves only where nothing sorts or cuts them later. */
+    bool through_function =
+        selection_is_plain_scan(selection) && !(shard && shard->column) && selection->shape->count &&
+        (int)selection->shape->count < sqlite3_limit(sqlite_of(db)->handle, SQLITE_LIMIT_FUNCTION_ARG, -1);
     g_autoptr(GString) sql = g_string_new(NULL);
-    if (!append_source(sql, selection, error) || !append_filter(sql, selection, shard, &scan, error))
+    if (!append_source(sql, selection, through_function, error) ||
+        !append_filter(sql, selection, shard, &scan, error))
         return NULL;
     append_order(sql, selection, &scan);
     g_autoptr(sqlite3_stmt) statement = prepare_select(db, sql->str, error);
-    if (!statement || !sqlite_bind_parameters(db, statement, error))
+    if (!statement || (!through_function && !sqlite_bind_parameters(db, statement, error)))
         return NULL;
-
-    Reader *reader = g_new(Reader, 1);
-    *reader = (Reader){
-        .source = {.shape = selection->shape, .unit = "row", .fetch = fetch_rows, .free = reader_free},
-        .db = db,
-        .statement = g_steal_pointer(&statement)};
-    if (selection->table && shard && scan.key && shard->has_low)
-        reader->count_earlier = sql_format("SELECT count(*) FROM main.%N WHERE %s < %I",
-                                           selection->table->name.name, scan.key, shard->low);
-    return &reader->source;
+    char *count_earlier = selection->table && shard && scan.key && shard->has_low
+                              ? sql_format("SELECT count(*) FROM main.%N WHERE %s < %I",
+                                           selection->table->name.name, scan.key, shard->low)
+                              : NULL;
+    return sqlite_fetcher_new(db, g_steal_pointer(&statement), selection->shape, through_function,
+                              count_earlier);
 }
 
 bool sqlite_count_rows(Connection *db, const Table *table, int64_t limit, int64_t *count, GError **error)

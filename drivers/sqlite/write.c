@@ -62,6 +62,8 @@ static bool write_batch(RowSink *sink, Batch *batch, GError **error)
     if (!batch->rows)
         return true;
     load->feed.batch = batch;
+    if (load->written && !load->flusher)
+        load->flusher = sqlite_flusher_start(load->db);
     if (!cancel_check(load->db->cancel, error) ||
         (load->stage && !feed_rows(load, load->stage, 0, batch->rows, error)) ||
         (load->insert && !insert_rows(load, batch->rows, error)))
@@ -124,7 +126,8 @@ static void release_connection(Load *load)
 static bool finish_load(RowSink *sink, GError **error)
 {
     Load *load = (Load *)sink;
-    if ((load->referrers && !sqlite_merge(load, error)) || !rebuild_indexes(load, error))
+    if (!sqlite_flusher_stop(g_steal_pointer(&load->flusher), error) ||
+        (load->referrers && !sqlite_merge(load, error)) || !rebuild_indexes(load, error))
         return false;
     if (load->watched ? !sqlite_judge_references(load->db, load->table, &sink->blame, error)
                       : !sqlite_check_references(load->db, load->table, false, &sink->blame, error))
@@ -139,6 +142,7 @@ static bool finish_load(RowSink *sink, GError **error)
 static void load_free(RowSink *sink)
 {
     Load *load = (Load *)sink;
+    sqlite_flusher_stop(load->flusher, NULL);
     release_connection(load);
     g_strfreev(load->columns);
     g_strfreev(load->sources);

@@ -43,6 +43,14 @@ static inline char *put_digits(char *to, uint64_t number, int count)
                                 "50515253545556575859606162636465666768697071727374"
                                 "75767778798081828384858687888990919293949596979899";
     int at = count;
+    /* Eight at a time make chains of divisions that the processor can overlap. */
+    for (; at >= 8; at -= 8, number /= 100000000) {
+        uint32_t low = (uint32_t)(number % 100000000), upper = low / 10000, lower = low % 10000;
+        memcpy(to + at - 8, &PAIRS[(size_t)(upper / 100) * 2], 2);
+        memcpy(to + at - 6, &PAIRS[(size_t)(upper % 100) * 2], 2);
+        memcpy(to + at - 4, &PAIRS[(size_t)(lower / 100) * 2], 2);
+        memcpy(to + at - 2, &PAIRS[(size_t)(lower % 100) * 2], 2);
+    }
     for (; at >= 2; at -= 2, number /= 100)
         memcpy(to + at - 2, PAIRS + number % 100 * 2, 2);
     if (at)
@@ -66,14 +74,18 @@ typedef struct {
     int power;
 } Scaled;
 
-/* Prices and measurements have few places, and one multiplication finds them. */
-static inline bool shortest_of_few_places(double real, Scaled *result)
+/* Prices and measurements have at most four places, and one multiplication finds them. NULL for other
+ * numbers. */
+static inline char *put_with_few_places(char *to, double real)
 {
     if (real >= 1e11)
-        return false;
+        return NULL;
     uint64_t digits = (uint64_t)(int64_t)(real * 1e4 + 0.5);
-    *result = (Scaled){digits, -4};
-    return (double)(int64_t)digits / 1e4 == real;
+    if ((double)(int64_t)digits / 1e4 != real)
+        return NULL;
+    uint64_t whole = digits / 10000, fraction = digits % 10000;
+    to = put_digits(PUT_LITERAL(put_digits(to, whole, count_digits(whole)), "."), fraction, 4);
+    return to - (fraction % 10 == 0) - (fraction % 100 == 0) - (fraction % 1000 == 0);
 }
 
 /* Between 2^-14 and 2^52, the interval of numbers that read back as `real` fits in 128 bits when scaled to 18
@@ -180,10 +192,11 @@ char *real_put(char *to, double real)
     real = fabs(real);
     if (isinf(real))
         return PUT_LITERAL(to, "Infinity");
-    if (real == 0)
-        return PUT_LITERAL(to, "0.0");
+    char *end = put_with_few_places(to, real);
+    if (end)
+        return end;
     Scaled scaled;
-    if (!shortest_of_few_places(real, &scaled) && !shortest_by_interval(real, &scaled))
+    if (!shortest_by_interval(real, &scaled))
         scaled = shortest_by_trial(real);
     return put_scaled(to, scaled);
 }
