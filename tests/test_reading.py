@@ -388,3 +388,18 @@ class TestFailures:
         assert "spool" in mounted.last_error()
         wait_until(lambda: mounted.open_spools() == 0, "the spools are closed")
         assert mounted.read("people.csv") == PEOPLE_CSV
+
+
+@pytest.mark.concurrency
+def test_cat_gets_every_byte_while_the_spool_is_used_again(mount, sh, sandbox, db):
+    db.create("t", "id integer PRIMARY KEY, label text")
+    db.fill("t", 60_000, f"n, n || '{'x' * 200}'")
+    mounted = mount(db)
+    whole = mounted.read_bytes("t.csv")
+
+    sh(
+        'cat "$1/@shards=60/t.csv" > plain; cat "$1/@shards=60/t.csv.zst" | zstd -d > unpacked',
+        mounted.folder,
+    )
+    assert_same((sandbox.path / "plain").read_bytes(), whole)
+    assert_same((sandbox.path / "unpacked").read_bytes(), whole)

@@ -32,13 +32,13 @@ static void give_up(Export *export, GError *error)
     cancel_request(&export->cancel, "another part of the export failed");
 }
 
-static bool export_piece(Export *export, Connection *db, size_t piece, Spool *spool, GError **error)
+static bool export_piece(Export *export, Connection *db, size_t piece, GError **error)
 {
     const Reading *reading = export->reading;
     const ExportRequest *request = &export->request;
     const Shard *shard = reading->shards ? &g_array_index(reading->shards, Shard, piece) : NULL;
-    g_autoptr(ByteSink) bytes = output_open_piece(export->text, piece, spool);
-    if (piece == 0 && !format_write_header(export->writer, bytes, error))
+    g_autoptr(ByteSink) bytes = output_open_piece(export->text, piece, error);
+    if (!bytes || (piece == 0 && !format_write_header(export->writer, bytes, error)))
         return false;
     /* A partitioned table may have no partitions. */
     if (reading->shards && !reading->shards->len)
@@ -69,9 +69,8 @@ static void *work(void *argument)
     Worker *worker = argument;
     Export *export = worker->export;
     GError *error = NULL;
-    Spool *spool = output_add_spool(export->text, &error);
     for (size_t piece; !error && (piece = export->next_piece++) < export->pieces;)
-        export_piece(export, worker->db, piece, spool, &error);
+        export_piece(export, worker->db, piece, &error);
     if (error)
         give_up(export, error);
     return NULL;
@@ -116,11 +115,10 @@ static void *filter_text(void *argument)
     Export *export = argument;
     GError *error = NULL;
     output_set_pieces(export->file, 1);
-    Spool *spool = output_add_spool(export->file, &error);
-    if (spool) {
+    ByteSink *piece = output_open_piece(export->file, 0, &error);
+    if (piece) {
         g_autoptr(ByteSource) text = rereadable_open(&export->text_bytes);
-        g_autoptr(ByteSink) file = file_create_text(output_open_piece(export->file, 0, spool),
-                                                    export->request.type, export->request.options);
+        g_autoptr(ByteSink) file = file_create_text(piece, export->request.type, export->request.options);
         bytes_copy(text, file, &error);
     }
     if (error)
@@ -149,10 +147,12 @@ static void *run_export(void *argument)
 Export *export_start(const ExportRequest *request)
 {
     Export *export = g_new(Export, 1);
-    *export =
-        (Export){{read_text_at}, *request, {.parent = request->cancel}, .text = output_new(request->spools)};
-    export->file =
-        request->type.compressed || request->options->encoding ? output_new(request->spools) : export->text;
+    bool filtered = request->type.compressed || request->options->encoding;
+    *export = (Export){{read_text_at},
+                       *request,
+                       {.parent = request->cancel},
+                       .text = output_new(request->spools, filtered || request->read_once)};
+    export->file = filtered ? output_new(request->spools, false) : export->text;
     export->thread = thread_start(run_export, export);
     return export;
 }

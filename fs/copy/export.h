@@ -21,6 +21,7 @@ typedef struct {
     SpoolFolder *spools;
     Cancel *cancel;
     bool fingerprint;
+    bool read_once; /* from start to end */
     /* Called on the export's thread, before any reader sees the end. */
     void (*on_end)(void *context, const ExportResult *result);
     void *context;

@@ -1,5 +1,16 @@
 #include "copy/output.h"
 
+/* Beyond one for each writer. A reader may come back a little, as the kernel does when it reads ahead. */
+enum { SPARE_SPOOLS = 4, LOOK_BACK_BYTES = 1 << 20 };
+
+/* A spool, which holds pieces end to end, and takes one at a time. */
+typedef struct {
+    Spool *spool;
+    uint64_t end;
+    size_t last_piece;
+    bool busy;
+} Shelf;
+
 typedef struct {
     const Spool *spool;
     uint64_t start; /* in the spool */
@@ -10,23 +21,31 @@ typedef struct {
 
 struct Output {
     SpoolFolder *folder;
+    bool read_once;
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t grown;
-    GPtrArray *spools;
+    GPtrArray *shelves;
     Piece *pieces;
     size_t count;
     size_t head;       /* the first piece that is not complete, or else the last */
     uint64_t readable; /* bytes up to the first hole */
     uint64_t awaited;  /* the least that a reader is waiting for */
+    uint64_t passed;   /* what lies before this may be overwritten */
     bool ended;
     GError *error;
 };
 
-Output *output_new(SpoolFolder *folder)
+static void shelf_free(void *shelf)
+{
+    spool_free(((Shelf *)shelf)->spool);
+    g_free(shelf);
+}
+
+Output *output_new(SpoolFolder *folder, bool read_once)
 {
     Output *output = g_new(Output, 1);
-    *output = (Output){folder, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-                       g_ptr_array_new_with_free_func((GDestroyNotify)spool_free)};
+    *output = (Output){folder, read_once, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                       g_ptr_array_new_with_free_func(shelf_free)};
     return output;
 }
 
@@ -34,7 +53,7 @@ void output_free(Output *output)
 {
     if (!output)
         return;
-    g_ptr_array_unref(output->spools);
+    g_ptr_array_unref(output->shelves);
     g_free(output->pieces);
     g_clear_error(&output->error);
     g_free(output);
@@ -47,20 +66,37 @@ void output_set_pieces(Output *output, size_t count)
     output->count = count;
 }
 
-Spool *output_add_spool(Output *output, GError **error)
+/* With the lock held. */
+static Shelf *choose_shelf(Output *output, GError **error)
 {
+    Shelf *latest = NULL;
+    size_t idle = 0;
+    for (guint i = 0; i < output->shelves->len; i++) {
+        Shelf *shelf = output->shelves->pdata[i];
+        if (shelf->busy)
+            continue;
+        if (shelf->last_piece < output->head &&
+            output->pieces[shelf->last_piece + 1].offset <= output->passed) {
+            shelf->end = 0;
+            return shelf;
+        }
+        latest = !latest || shelf->last_piece > latest->last_piece ? shelf : latest;
+        idle++;
+    }
+    if (idle > (output->read_once ? SPARE_SPOOLS : 0))
+        return latest;
     Spool *spool = spool_new(output->folder, error);
-    HOLD(&output->lock);
-    if (spool)
-        g_ptr_array_add(output->spools, spool);
-    return spool;
+    Shelf *fresh = spool ? g_memdup2(&(Shelf){spool}, sizeof(Shelf)) : NULL;
+    if (fresh)
+        g_ptr_array_add(output->shelves, fresh);
+    return fresh;
 }
 
 typedef struct {
     ByteSink sink;
     Output *output;
     size_t piece;
-    Spool *spool;
+    Shelf *shelf;
     uint64_t start;
 } PieceSink;
 
@@ -69,7 +105,9 @@ static void publish(const PieceSink *self, bool complete)
     Output *output = self->output;
     HOLD(&output->lock);
     Piece *piece = &output->pieces[self->piece];
-    *piece = (Piece){self->spool, self->start, self->spool->length - self->start, piece->offset, complete};
+    *piece =
+        (Piece){self->shelf->spool, self->start, self->shelf->end - self->start, piece->offset, complete};
+    self->shelf->busy = !complete;
     for (piece = &output->pieces[output->head]; piece->complete && output->head + 1 < output->count;
          piece++) {
         piece[1].offset = piece->offset + piece->length;
@@ -85,8 +123,9 @@ static void publish(const PieceSink *self, bool complete)
 static bool write_piece(ByteSink *sink, const char *bytes, size_t length, GError **error)
 {
     PieceSink *self = (PieceSink *)sink;
-    if (!spool_append(self->spool, bytes, length, error))
+    if (!spool_write(self->shelf->spool, self->shelf->end, bytes, length, error))
         return false;
+    self->shelf->end += length;
     publish(self, false);
     return true;
 }
@@ -102,10 +141,16 @@ static void free_piece(ByteSink *sink)
     g_free(sink);
 }
 
-ByteSink *output_open_piece(Output *output, size_t piece, Spool *spool)
+ByteSink *output_open_piece(Output *output, size_t piece, GError **error)
 {
+    HOLD(&output->lock);
+    Shelf *shelf = choose_shelf(output, error);
+    if (!shelf)
+        return NULL;
+    shelf->busy = true;
+    shelf->last_piece = MAX(shelf->last_piece, piece);
     PieceSink *self = g_new(PieceSink, 1);
-    *self = (PieceSink){{write_piece, finish_piece, free_piece}, output, piece, spool, spool->length};
+    *self = (PieceSink){{write_piece, finish_piece, free_piece}, output, piece, shelf, shelf->end};
     return &self->sink;
 }
 
@@ -146,6 +191,20 @@ static Piece find_piece(Output *output, uint64_t offset)
     return output->pieces[low];
 }
 
+/* Comes after the bytes are copied, since they may have been overwritten meanwhile. */
+static bool pass(Output *output, uint64_t offset, GError **error)
+{
+    HOLD(&output->lock);
+    if (offset < output->passed)
+        return fail(error, EIO,
+                    "the program that opened this file reads straight through, so its start was not kept; "
+                    "open it anew");
+    if (output->read_once && offset > LOOK_BACK_BYTES)
+        output->passed =
+            MAX(output->passed, MIN(offset, output->readable) - MIN(output->readable, LOOK_BACK_BYTES));
+    return true;
+}
+
 ssize_t output_read(Output *output, uint64_t offset, char *to, size_t length, Cancel *cancel, GError **error)
 {
     uint64_t readable;
@@ -161,7 +220,7 @@ ssize_t output_read(Output *output, uint64_t offset, char *to, size_t length, Ca
             return -1;
         done += (size_t)got;
     }
-    return (ssize_t)length;
+    return pass(output, offset, error) ? (ssize_t)length : -1;
 }
 
 bool output_size(Output *output, uint64_t *size, Cancel *cancel, GError **error)

@@ -1,5 +1,5 @@
 /* A file that is read while it is being made. It is a row of pieces, which writers fill side by side, each
- * into a spool of its own, and which readers see end to end. */
+ * into a spool, and which readers see end to end. */
 #pragma once
 
 #include "copy/spool.h"
@@ -7,17 +7,16 @@
 
 typedef struct Output Output;
 
-Output *output_new(SpoolFolder *folder);
+/* If its reader never goes back, the room of the pieces that it has passed is used again. That keeps the
+ * spools small, and spares the system from finding fresh pages for them. */
+Output *output_new(SpoolFolder *folder, bool read_once);
 void output_free(Output *output);
 
 /* Called once, before anything is written. */
 void output_set_pieces(Output *output, size_t count);
 
-/* A spool for one writer's pieces. The output owns it. */
-Spool *output_add_spool(Output *output, GError **error);
-
-/* Appends a piece's bytes to the spool. Finishing the sink completes the piece. */
-ByteSink *output_open_piece(Output *output, size_t piece, Spool *spool);
+/* Finishing the sink completes the piece. */
+ByteSink *output_open_piece(Output *output, size_t piece, GError **error);
 
 /* Ends the file, and takes the error if there is one. Until this is called, no reader sees an end. */
 void output_end(Output *output, GError *error);

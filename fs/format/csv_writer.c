@@ -109,6 +109,39 @@ static inline char *put_field(const CsvWriter *self, char *to, const Value *valu
     return G_UNLIKELY(mistakable) ? quote_in_place(to, end) : end;
 }
 
+/* A number starts with a sign, a point or a digit, and has a dash only there or after an e. */
+static inline bool could_be_number(const Value *text)
+{
+    const char *rest = text->bytes + 1, *end = text->bytes + text->length;
+    const char *dash = scan_for(rest, end, '-', '-', '-', '-');
+    return (*text->bytes <= '9') & ((dash == end) | ((dash[-1] | 0x20) == 'e'));
+}
+
+/* The usual field of a file in the usual dialect, other than its first column. NULL if it needs a closer
+ * look. */
+static inline char *put_usual_field(const CsvWriter *self, char *to, const Value *value, TypeKind kind)
+{
+    if (value->kind == VALUE_NUMBER)
+        return put_with_slack(to, value->bytes, value->length);
+    if (value->kind == VALUE_INTEGER)
+        return integer_put(to, value->integer);
+    if (value->kind == VALUE_REAL)
+        return real_put(to, value->real);
+    /* Text that is short, or starts with a backslash or a BOM, has rules of its own. */
+    if (value->kind != VALUE_TEXT || value->length <= strlen("sep=;") || *value->bytes == '\\' ||
+        *value->bytes == UTF8_BOM[0])
+        return value->kind == VALUE_NULL ? to : NULL;
+    const char *end = value->bytes + value->length;
+    Moment moment;
+    bool marked = value->flags & VALUE_MARKED;
+    bool bare = marked && kind != TYPE_TEXT
+                    ? type_is_temporal(kind) && moment_parse_usual(value->bytes, value->length, &moment) &&
+                          (!moment.has_time || value->bytes[10] == ' ')
+                    : scan_for(value->bytes, end, self->delimiter, '"', '\n', '\r') == end &&
+                          !(marked && could_be_number(value));
+    return bare ? put_with_slack(to, value->bytes, value->length) : NULL;
+}
+
 static void encode_rows(const RowWriter *writer, const Batch *batch, Buffer *out)
 {
     /* Writing bytes could change anything but a local copy, as far as the compiler knows. */
@@ -116,6 +149,7 @@ static void encode_rows(const RowWriter *writer, const Batch *batch, Buffer *out
     const size_t width = batch->width;
     /* A delimiter such as "-" can turn up in a number. */
     bool odd_delimiter = !strchr(CSV_DELIMITERS, self->delimiter);
+    bool is_usual = !odd_delimiter && !self->null_length && !self->trim && !self->respelled;
     for (size_t r = 0; r < batch->rows; r++) {
         const Value *row = batch_row(batch, r);
         size_t bound = width * (SCALAR_TEXT_MAX + self->null_length + 4) + 1;
@@ -125,7 +159,12 @@ static void encode_rows(const RowWriter *writer, const Batch *batch, Buffer *out
         bool like_header = csv_names_fill(self->names, row);
         for (size_t i = 0; i < width; i++) {
             char *start = to;
-            to = put_field(self, to, &row[i], i);
+            if (is_usual && i &&
+                (to = put_usual_field(self, start, &row[i], self->shape->columns[i].type.kind))) {
+                *to++ = self->delimiter;
+                continue;
+            }
+            to = put_field(self, start, &row[i], i);
             bool mistakable = (!i && like_header) ||
                               (odd_delimiter && memchr(start, self->delimiter, (size_t)(to - start)));
             if (G_UNLIKELY(mistakable) && to > start && *start != '"')

@@ -12,8 +12,7 @@ static bool open_content(Request *request, Node *node, GError **error)
                     opener.name);
     if (!node->content) {
         g_autoptr(Path) path = path_parse(node->path, error);
-        /* Only a program that may write the table back needs to know what it saw. */
-        g_autoptr(Sighting) sighting = sighting_new(!(opener.habits & PROGRAM_READS_TO_END));
+        g_autoptr(Sighting) sighting = sighting_new(opener.habits & PROGRAM_READS_TO_END);
         node->content = path ? tree_open(mount->tree, path, &request->caller, sighting, error) : NULL;
         if (!node->content)
             return false;

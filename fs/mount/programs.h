@@ -5,14 +5,14 @@
 #include <sys/types.h>
 
 typedef enum {
-    PROGRAM_READS_TO_END = 1 << 0,        /* asks for the size, but does not rely on it */
-    PROGRAM_COPIES_WHOLE = 1 << 1,        /* writes nothing but the one file that it copies */
-    PROGRAM_REPORTS_CLOSE = 1 << 2,       /* fails if close fails */
-    PROGRAM_SETS_LENGTH = 1 << 3,         /* truncates a file to its length when it has all of it */
-    PROGRAM_CLOSES_WHEN_DONE = 1 << 4,    /* exits with a file open only if its client has gone */
-    PROGRAM_EDITS = 1 << 5,               /* warns if a file's time has moved since it was read */
-    PROGRAM_TRUSTS_STAT = 1 << 6,         /* reads as many bytes as a file showed before it was opened */
-    PROGRAM_COMPARES_SIZES = 1 << 7,      /* of files that it has not opened, unless one of them shows 0 */
+    PROGRAM_READS_TO_END = 1 << 0,     /* asks for the size, but does not rely on it, and never goes back */
+    PROGRAM_COPIES_WHOLE = 1 << 1,     /* writes nothing but the one file that it copies */
+    PROGRAM_REPORTS_CLOSE = 1 << 2,    /* fails if close fails */
+    PROGRAM_SETS_LENGTH = 1 << 3,      /* truncates a file to its length when it has all of it */
+    PROGRAM_CLOSES_WHEN_DONE = 1 << 4, /* exits with a file open only if its client has gone */
+    PROGRAM_EDITS = 1 << 5,            /* warns if a file's time has moved since it was read */
+    PROGRAM_TRUSTS_STAT = 1 << 6,      /* reads as many bytes as a file showed before it was opened */
+    PROGRAM_COMPARES_SIZES = 1 << 7,   /* of files that it has not opened, unless one of them shows 0 */
     PROGRAM_IGNORES_READ_ERRORS = 1 << 8, /* takes one for the end of the file */
     PROGRAM_CATCHES_ONE_INTERRUPT = 1
                                     << 9, /* has a handler for SIGINT until that comes, and one for SIGUSR1 */

@@ -32,9 +32,9 @@ static Output *start(Content *content)
     const Place *place = self->place;
     HOLD(&self->lock);
     if (!self->export)
-        self->export =
-            export_start(&(ExportRequest){&place->relation, place->options, place->type, &self->tree->spools,
-                                          &self->tree->stopping, self->fingerprints, record_end, self});
+        self->export = export_start(&(ExportRequest){
+            &place->relation, place->options, place->type, &self->tree->spools, &self->tree->stopping,
+            self->fingerprints, self->sighting->only_streams, record_end, self});
     return export_output(self->export);
 }
 
@@ -67,7 +67,7 @@ Content *export_content_new(Tree *tree, const Path *path, Place *place, Sighting
                             g_strdup(path->text),
                             place,
                             sighting_ref(sighting),
-                            sighting->wants_fingerprint && !options_partial_key(place->options),
+                            !sighting->only_streams && !options_partial_key(place->options),
                             PTHREAD_MUTEX_INITIALIZER};
     return &self->content;
 }

@@ -19,10 +19,10 @@ void listed_add(GArray *listed, char *name, bool is_folder)
     g_array_append_val(listed, item);
 }
 
-Sighting *sighting_new(bool wants_fingerprint)
+Sighting *sighting_new(bool only_streams)
 {
     Sighting *sighting = g_new(Sighting, 1);
-    *sighting = (Sighting){1, wants_fingerprint};
+    *sighting = (Sighting){1, only_streams};
     return sighting;
 }
 

@@ -34,14 +34,14 @@ void listed_add(GArray *listed, char *name, bool is_folder);
 /* What a reader was given, once all of it has been made. */
 typedef struct {
     atomic_int references;
-    bool wants_fingerprint;
+    bool only_streams; /* its reader neither goes back, nor writes back what it saw */
     _Atomic uint64_t size;
     _Atomic uint64_t fingerprint;
     atomic_bool has_fingerprint;
     atomic_bool complete;
 } Sighting;
 
-Sighting *sighting_new(bool wants_fingerprint);
+Sighting *sighting_new(bool only_streams);
 Sighting *sighting_ref(Sighting *sighting);
 void sighting_unref(Sighting *sighting);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sighting, sighting_unref)
