@@ -260,6 +260,18 @@ def test_hooks_run_inside_the_transaction(copy, other_db):
     assert other_db.contents("audit") == [("it's",), ("north",)]
 
 
+def test_a_pragma_in_a_hook_hides_no_foreign_key(sandbox, sqlite):
+    sqlite.execute(
+        "create table parent (id integer primary key); create table child (p references parent (id));"
+        "insert into parent values (1); insert into child values (1);"
+    )
+    (sandbox.path / "parent.csv").write_text("id\n2\n")
+    job = ("from=./parent.csv", f"to={sqlite.folder}/parent", "mode=replace")
+
+    assert "child" in refuse_job(sandbox, sqlite, *job, "before=PRAGMA case_sensitive_like = ON")
+    assert sqlite.contents("parent") == [(1,)]
+
+
 def test_before_may_drop_the_table_that_is_then_made_anew(sandbox, db, other_db):
     db.create("t", "a integer, b text", [(1, "x")])
     other_db.create("t", "old integer")

@@ -11,6 +11,7 @@ typedef struct {
     bool through_function;
     Batch *batch; /* that is being filled... */
     size_t bytes; /* ...and how much text it has */
+    size_t rows_before_step;
     GError *error;
 } Reader;
 
@@ -63,7 +64,14 @@ static inline bool copy_row(Reader *reader, sqlite3_value **cells, GError **erro
 static void take_row(G_GNUC_UNUSED sqlite3_context *context, int count, sqlite3_value **arguments)
 {
     Reader *reader = count ? sqlite3_value_pointer(*arguments, SQLITE_TAKE_ROW) : NULL;
-    if (reader && !reader->error)
+    if (!reader || reader->error)
+        return;
+    /* One step gives one row, unless SQLite sorts; then they would come out of order, and overfill the batch.
+     */
+    if (reader->batch->rows != reader->rows_before_step)
+        error_set(&reader->error, EIO,
+                  "SQLite chose to sort the table's rows; read it with order= and a column");
+    else
         copy_row(reader, arguments + 1, &reader->error);
 }
 
@@ -82,6 +90,7 @@ static Fetch fetch_rows(RowSource *source, Batch *batch, GError **error)
     reader->bytes = 0;
     for (size_t limit = batch_row_limit(batch->width);
          !reader->ended && batch->rows < limit && reader->bytes < BATCH_BYTES;) {
+        reader->rows_before_step = batch->rows;
         int code = sqlite3_step(reader->statement);
         reader->ended = code != SQLITE_ROW;
         if (code == SQLITE_ROW && !reader->through_function)

@@ -74,8 +74,11 @@ GPtrArray *sqlite_references_from(Connection *db, const char *child, GError **er
 
 GPtrArray *sqlite_references_to(Connection *db, const char *parent, GError **error)
 {
-    g_autofree char *condition = sql_format(
-        "c.name <> %Q AND c.sql LIKE %Q AND f.\"table\" = %Q COLLATE NOCASE", parent, "%REFERENCES%", parent);
+    /* Not LIKE, which a job's own SQL can make case sensitive. */
+    g_autofree char *condition =
+        sql_format("c.name <> %Q AND c.sql GLOB '*[Rr][Ee][Ff][Ee][Rr][Ee][Nn][Cc][Ee][Ss]*' "
+                   "AND f.\"table\" = %Q COLLATE NOCASE",
+                   parent, parent);
     return find_references(db, condition, error);
 }
 
