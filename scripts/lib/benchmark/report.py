@@ -79,7 +79,8 @@ def print_unmeasured(workload: Workload, reason: str) -> None:
 
 def print_streaming(name: str, first_byte: float, serial_share: float) -> None:
     print(
-        f"{name}: the first byte takes {first_byte * 1000:.0f} ms (aim: {FIRST_BYTE_AIM_SECONDS * 1000:.0f});",
+        f"{name}: the first byte takes {first_byte * 1000:.0f} ms",
+        f"(aim: {FIRST_BYTE_AIM_SECONDS * 1000:.0f});",
         f"{serial_share:.0%} of the work is serial.",
         flush=True,
     )
