@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import signal
 import threading
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -35,6 +36,8 @@ database_numbers = itertools.count(1)
 
 def pytest_configure():
     os.umask(0o022)
+    # Under nohup, the writers that tests hang up on would inherit its deafness.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     for name in [name for name in os.environ if name.startswith("PG")]:
         del os.environ[name]
 
