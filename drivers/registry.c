@@ -6,10 +6,16 @@
 
 extern const DatabaseDriver POSTGRES_DRIVER;
 extern const DatabaseDriver SQLITE_DRIVER;
-extern const StoreDriver LOCAL_STORE;
+extern const StoreDriver LOCAL_STORE, SFTP_STORE, SCP_STORE;
+extern const StoreDriver FTP_STORE, FTPS_STORE, HTTP_STORE, HTTPS_STORE, S3_STORE;
 
 static const DatabaseDriver *const DRIVERS[] = {&POSTGRES_DRIVER, &SQLITE_DRIVER};
-static const StoreDriver *const STORES[] = {&LOCAL_STORE};
+static const StoreDriver *const STORES[] = {
+    &LOCAL_STORE, &SFTP_STORE, &SCP_STORE,
+#ifdef WITH_CURL
+    &FTP_STORE,   &FTPS_STORE, &S3_STORE,  &HTTP_STORE, &HTTPS_STORE,
+#endif
+};
 
 const DatabaseDriver *database_driver_find(const char *location, GError **error)
 {
@@ -24,10 +30,20 @@ const DatabaseDriver *database_driver_find(const char *location, GError **error)
                      (int)strcspn(location, ":"), location, examples->str);
 }
 
-const StoreDriver *store_driver_find(const char *location)
+const StoreDriver *store_driver_find(const char *scheme, GError **error)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(STORES); i++)
-        if (STORES[i]->accepts(location))
+    g_autoptr(GString) schemes = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(STORES); i++) {
+        if (strcmp(STORES[i]->scheme, scheme) == 0)
             return STORES[i];
-    return NULL;
+        if (*STORES[i]->scheme)
+            g_string_append_printf(schemes, "%s://, ", STORES[i]->scheme);
+    }
+#ifndef WITH_CURL
+    g_string_append(schemes, "those that a build with the curl feature adds, ");
+#endif
+    return fail_null(error, ERROR_DATA,
+                     "a %s:// URL cannot be used here; files are named by %sor a local path, and for a "
+                     "database, make it a source and write SOURCE/SCHEMA/TABLE",
+                     scheme, schemes->str);
 }

@@ -2,7 +2,9 @@ subdir('format/ddl')
 
 # From the lowest layer up.
 engine_sources = files(
-  'core/batch.c', 'core/buffer.c', 'core/calendar.c', 'core/cancel.c', 'core/error.c', 'core/names.c',
+  'core/batch.c', 'core/buffer.c', 'core/calendar.c', 'core/cancel.c', 'core/command.c', 'core/error.c', 'core/message.c',
+  'core/host.c',
+  'core/names.c',
   'core/number_parse.c', 'core/number_print.c', 'core/option_keys.c', 'core/options.c', 'core/shape.c',
   'core/sql_text.c', 'core/streams.c', 'core/table.c', 'core/type.c', 'core/utf8.c', 'core/value.c',
   'core/vectors.c',
@@ -17,13 +19,16 @@ engine_sources = files(
   'copy/batch_spool.c', 'copy/create.c', 'copy/export.c', 'copy/file_feed.c', 'copy/load.c',
   'copy/mapping.c', 'copy/output.c', 'copy/pump.c', 'copy/reading.c', 'copy/spool.c', 'copy/table_feed.c',
   'copy/file_sink.c', 'copy/joined_feed.c', 'copy/sifting_sink.c', 'copy/sliced_feed.c',
-  'copy/stored_feed.c', 'copy/write.c',
+  'copy/store.c', 'copy/store_read.c', 'copy/store_write.c', 'copy/stored_feed.c', 'copy/write.c',
   'transfer/check.c', 'transfer/compare.c', 'transfer/crew.c', 'transfer/cuts.c', 'transfer/definitions.c',
+  'transfer/deal.c', 'transfer/deal_marks.c', 'transfer/marks.c', 'transfer/share.c',
   'transfer/drafts.c', 'transfer/dry_run.c', 'transfer/inputs.c', 'transfer/inputs_files.c',
   'transfer/inputs_tables.c', 'transfer/load_shards.c', 'transfer/load_whole.c', 'transfer/location.c',
   'transfer/order.c', 'transfer/pieces.c', 'transfer/progress.c', 'transfer/report.c', 'transfer/steps.c',
   'transfer/to_files.c', 'transfer/to_tables.c', 'transfer/transaction.c', 'transfer/transfer.c',
   'transfer/units.c', 'transfer/units_files.c', 'transfer/units_tables.c',
+  'remote/brief.c', 'remote/follower.c', 'remote/host_dealer.c', 'remote/host_run.c', 'remote/perform.c',
+  'remote/protocol.c', 'remote/reporter.c', 'remote/serve.c', 'remote/slurm.c',
   'tree/activity.c', 'tree/definition_files.c', 'tree/export_content.c', 'tree/provider.c',
   'tree/queries.c', 'tree/rows_intake.c', 'tree/tables.c', 'tree/tree.c',
   'jobs/control_files.c', 'jobs/definitions.c', 'jobs/history.c', 'jobs/jobs.c', 'jobs/jobs_folder.c',
@@ -46,5 +51,5 @@ cli_sources = files(
   'mount/proc_files.c', 'mount/process.c', 'mount/programs.c', 'mount/ranges.c', 'mount/request.c',
   'mount/scratch.c', 'mount/scratch_folders.c', 'mount/writers.c',
   'mount/session.c', 'mount/unmount.c', 'mount/upload.c',
-  'cli/daemon.c', 'cli/main.c', 'cli/mount_command.c', 'cli/progress_bar.c', 'cli/run_command.c',
+  'cli/config.c', 'cli/daemon.c', 'cli/main.c', 'cli/mount_command.c', 'cli/progress_bar.c', 'cli/run_command.c',
   'cli/setup.c', 'cli/sources.c')

@@ -15,7 +15,7 @@ from support.background import Background
 from support.databases import PostgresDatabase, SqliteDatabase
 from support.mounts import MountFactory
 from support.sandbox import ROOT, Sandbox, binary_is_sanitized
-from support.ssh import SshServer
+from support.ssh import start_sshd
 
 # A new driver joins the contract suite by an entry here and a `new_ENGINE` fixture.
 ENGINES = ["sqlite", "postgres"]
@@ -103,7 +103,7 @@ def start(sandbox, mount):
 @pytest.fixture
 def sshd(sandbox, mount):
     """A private ssh server, which ends before the mounts do."""
-    with closing(SshServer(sandbox)) as server:
+    with closing(start_sshd(sandbox)) as server:
         yield server
 
 

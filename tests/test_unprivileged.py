@@ -14,10 +14,11 @@ from contextlib import closing
 
 import pytest
 
+from ssh_server import SFTP_SERVER
 from support.checks import assert_same
 from support.mounts import is_mounted
 from support.sandbox import BINARY, ROOT
-from support.ssh import SFTP_SERVER, SshServer
+from support.ssh import start_sshd
 from support.tables import NUMBERED_COLUMNS, numbered_csv, numbered_rows
 from support.waiting import wait_until
 
@@ -44,7 +45,7 @@ def mounted(sandbox, mount, db):
 
 @pytest.fixture(params=[SFTP_SERVER, "internal-sftp"], ids=["sftp-server", "internal-sftp"])
 def sshd(request, sandbox, mounted):
-    with closing(SshServer(sandbox, request.param)) as server:
+    with closing(start_sshd(sandbox, request.param)) as server:
         yield server
 
 

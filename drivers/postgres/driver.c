@@ -22,6 +22,8 @@ const DatabaseDriver POSTGRES_DRIVER = {
     .describe_query = pg_describe_query,
 
     .begin_read = pg_begin_read,
+    .export_snapshot = pg_export_snapshot,
+    .join_snapshot = pg_join_snapshot,
     .plan_shards = pg_plan_shards,
     .read = pg_read,
     .count_rows = pg_count_rows,

@@ -5,19 +5,15 @@
 const TableName PG_STAGE = {(char *)"pg_temp", (char *)"spoolfs_stage"};
 
 /* A foreign key has a copy for each partition at either end. The topmost that points into the tree serves. */
+#define REFERRING_COLUMNS PG_COLUMN_NAMES("k.conrelid", "k.conkey")
+#define REFERRED_COLUMNS PG_COLUMN_NAMES("k.confrelid", "k.confkey")
 static const char REFERENCES_SQL[] = PG_WITH_TREE
     "SELECT CASE r.relkind WHEN 'r' THEN 'ONLY ' ELSE '' END || r.oid::regclass,"
-    " CASE t.relkind WHEN 'r' THEN 'ONLY ' ELSE '' END || t.oid::regclass, r.relname, " PG_COLUMN_NAMES(
-        "k.conrelid",
-        "k.conkey") ", " PG_COLUMN_NAMES("k.confrelid",
-                                         "k.confkey") ","
-                                                      " r.oid IN (SELECT oid FROM tree)"
-                                                      " FROM pg_constraint k JOIN pg_class r ON r.oid = "
-                                                      "k.conrelid JOIN pg_class t ON t.oid = k.confrelid"
-                                                      " WHERE k.contype = 'f' AND t.oid IN (SELECT oid FROM "
-                                                      "tree) AND NOT EXISTS (SELECT FROM pg_constraint p"
-                                                      "  WHERE p.oid = k.conparentid AND p.confrelid IN "
-                                                      "(SELECT oid FROM tree)) ORDER BY r.relname, k.conname";
+    " CASE t.relkind WHEN 'r' THEN 'ONLY ' ELSE '' END || t.oid::regclass, r.relname, " REFERRING_COLUMNS
+    ", " REFERRED_COLUMNS ", r.oid IN (SELECT oid FROM tree)"
+    " FROM pg_constraint k JOIN pg_class r ON r.oid = k.conrelid JOIN pg_class t ON t.oid = k.confrelid"
+    " WHERE k.contype = 'f' AND t.oid IN (SELECT oid FROM tree) AND NOT EXISTS (SELECT FROM pg_constraint p"
+    "  WHERE p.oid = k.conparentid AND p.confrelid IN (SELECT oid FROM tree)) ORDER BY r.relname, k.conname";
 enum { FROM_ROWS, TO_ROWS, FROM_NAME, FROM_COLUMNS, TO_COLUMNS, IS_OWN };
 
 static const char STAGE_COLUMNS_SQL[] =

@@ -103,6 +103,9 @@ void pg_blame_key(const Postgres *pg, Blame *blame);
 bool pg_begin_lone_read(Postgres *pg, const Options *options, GError **error);
 bool pg_begin_read(Connection **dbs, size_t *count, const TableName *tables, size_t table_count,
                    const Options *options, GError **error);
+bool pg_export_snapshot(Connection *db, char **name, GError **error);
+bool pg_join_snapshot(Connection *db, const char *name, const TableName *tables, size_t table_count,
+                      const Options *options, GError **error);
 bool pg_begin_write(Connection *db, const Options *options, GError **error);
 bool pg_lock_table(Connection *db, const TableName *name, LoadMode mode, GError **error);
 bool pg_set_row_security(Postgres *pg, bool on, GError **error);

@@ -63,15 +63,37 @@ static char *list_lockable(Postgres *pg, const TableName *tables, size_t count, 
 }
 
 /* A follower never queues for a lock: behind a TRUNCATE that waits for the leader, it would wait for ever. */
+static bool join(Postgres *pg, const char *lockable, const char *snapshot, const Options *options,
+                 GError **error)
+{
+    g_autofree char *sql =
+        sql_format("LOCK %s IN ACCESS SHARE MODE NOWAIT; SET TRANSACTION SNAPSHOT %Q", lockable, snapshot);
+    return begin(pg, "REPEATABLE READ READ ONLY", options, sql, error);
+}
+
+bool pg_export_snapshot(Connection *db, char **name, GError **error)
+{
+    g_autoptr(PGresult) result = pg_ask(pg_of(db), error,
+                                        "SELECT CASE current_setting('transaction_isolation') WHEN "
+                                        "'repeatable read' THEN pg_export_snapshot() END");
+    *name = result ? pg_text(result, 0, 0) : NULL;
+    return result != NULL;
+}
+
+bool pg_join_snapshot(Connection *db, const char *name, const TableName *tables, size_t table_count,
+                      const Options *options, GError **error)
+{
+    g_autofree char *lockable = list_lockable(pg_of(db), tables, table_count, error);
+    return lockable && join(pg_of(db), lockable, name, options, error);
+}
+
 static size_t join_followers(Connection **dbs, size_t count, const char *lockable, const char *snapshot,
                              const Options *options)
 {
-    g_autofree char *join =
-        sql_format("LOCK %s IN ACCESS SHARE MODE NOWAIT; SET TRANSACTION SNAPSHOT %Q", lockable, snapshot);
     size_t joined = 1;
     for (size_t i = 1; i < count; i++) {
         Connection *db = dbs[i];
-        if (begin(pg_of(db), "REPEATABLE READ READ ONLY", options, join, NULL)) {
+        if (join(pg_of(db), lockable, snapshot, options, NULL)) {
             dbs[i] = dbs[joined];
             dbs[joined++] = db;
         } else {

@@ -23,8 +23,8 @@ typedef struct {
     bool optional;       /* there need be no source at all */
 } SourceArguments;
 
-/* Adds the sources to the array, without connecting to them. */
-ExitCode sources_configure(const SourceArguments *given, GPtrArray *sources, GError **error);
+/* Gives the tree its sources and hosts, without connecting to them. */
+ExitCode sources_configure(const SourceArguments *given, Tree *tree, GError **error);
 
 /* Blanks what may be a password in the process's title. */
 void hide_locations(int count, char **arguments);

@@ -37,6 +37,7 @@ static const char HELP[] =
     "  --source NAME=SOURCE   a source that from= and to= can name; with none, those of the config\n"
     "  --json                 print result.json, and nothing else, on standard output\n"
     "  --quiet                print only errors\n"
+    "  --serve                take a job on standard input, as host= and executor= start it\n"
     "  and those of mount from --read-only to --config, except --allow-drop\n"
     "\n"
     "Keys, for jobs, --set, the config file, and option directories such as @limit=10/:\n";

@@ -51,8 +51,7 @@ static void on_mounted(void *context)
 
 static ExitCode serve(Tree *tree, const Setup *given, MountSettings settings, int parent, GError **error)
 {
-    Surroundings around = {tree->sources,        &tree->spools, tree->state_folder,
-                           settings.mount_point, NULL,          given->allowed};
+    Surroundings around = setup_surroundings(given, tree, settings.mount_point, NULL);
     g_autoptr(Jobs) jobs = jobs_open(&around, tree->activity, error);
     if (!jobs)
         return EXIT_FAILED;

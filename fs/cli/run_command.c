@@ -163,7 +163,7 @@ static ExitCode watch(View *view, bool json, GError **error)
 static ExitCode run_order(const Order *order, const Setup *given, Tree *tree, bool json, GError **error)
 {
     g_autofree char *here = g_get_current_dir();
-    Surroundings around = {tree->sources, &tree->spools, tree->state_folder, NULL, here, given->allowed};
+    Surroundings around = setup_surroundings(given, tree, NULL, here);
     g_autoptr(Jobs) jobs = jobs_open(&around, NULL, error);
     if (!jobs)
         return EXIT_FAILED;
@@ -183,13 +183,25 @@ static ExitCode run_order(const Order *order, const Setup *given, Tree *tree, bo
     return code;
 }
 
+static ExitCode serve(const Setup *given, Tree *tree, GError **error)
+{
+    static Cancel cancel;
+    g_autofree char *here = g_get_current_dir();
+    interruptible = &cancel;
+    set_interrupts(interrupt);
+    return remote_serve(setup_surroundings(given, tree, NULL, here), tree->sources, &cancel, error)
+               ? EXIT_DONE
+               : EXIT_FAILED;
+}
+
 ExitCode run_command(int count, char **arguments)
 {
-    gboolean json = false;
+    gboolean json = false, serves = false;
     g_auto(GStrv) sources = NULL;
     const GOptionEntry entries[] = {
         {"source", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &sources},
         {"json", 0, 0, G_OPTION_ARG_NONE, &json},
+        {"serve", 0, 0, G_OPTION_ARG_NONE, &serves},
         {0},
     };
     g_auto(Setup) given = {0};
@@ -207,8 +219,9 @@ ExitCode run_command(int count, char **arguments)
     g_autoptr(Tree) tree = tree_new();
     ExitCode code = setup_sources(&given, sources, true, tree, &error);
     tune_process();
+    if (code == EXIT_DONE && !setup_folders(&given, NULL, tree, &error))
+        code = EXIT_FAILED;
     if (code == EXIT_DONE)
-        code = setup_folders(&given, NULL, tree, &error) ? run_order(&order, &given, tree, json, &error)
-                                                         : EXIT_FAILED;
+        code = serves ? serve(&given, tree, &error) : run_order(&order, &given, tree, json, &error);
     return code == EXIT_DONE ? code : cli_fail(code, error);
 }

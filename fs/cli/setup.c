@@ -53,7 +53,11 @@ bool setup_parse(Setup *given, char **arguments, const GOptionEntry *own, GError
     g_option_context_add_main_entries(context, own, NULL);
     given->read_only = g_ptr_array_new_with_free_func(g_free);
     given->words = take_read_only(arguments, given->read_only);
-    return g_option_context_parse_strv(context, &given->words, error);
+    if (!g_option_context_parse_strv(context, &given->words, error))
+        return false;
+    g_autofree char *config = given->config;
+    given->config = config ? g_canonicalize_filename(config, NULL) : NULL;
+    return true;
 }
 
 static bool resolve_allowed(char **folders, GError **error)
@@ -84,7 +88,7 @@ ExitCode setup_sources(const Setup *given, char **sources, bool optional, Tree *
         return EXIT_USAGE;
     SourceArguments arguments = {sources,       given->config,    given->defaults, given->read_only,
                                  given->create, (int)connections, optional};
-    return sources_configure(&arguments, tree->sources, error);
+    return sources_configure(&arguments, tree, error);
 }
 
 static bool make_folder(const char *path, const char *option, const char *mount_point, GError **error)
@@ -113,6 +117,20 @@ bool setup_folders(const Setup *given, const char *mount_point, Tree *tree, GErr
         return false;
     g_autoptr(Spool) trial = spool_new(&tree->spools, error);
     return trial != NULL;
+}
+
+Surroundings setup_surroundings(const Setup *given, Tree *tree, const char *mount_point,
+                                const char *working_folder)
+{
+    return (Surroundings){tree->sources,
+                          &tree->spools,
+                          tree->state_folder,
+                          mount_point,
+                          working_folder,
+                          given->allowed,
+                          tree->hosts,
+                          given->config,
+                          g_ptr_array_find_with_equal_func(given->read_only, "", g_str_equal, NULL)};
 }
 
 void tune_process(void)

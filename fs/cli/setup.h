@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/cli.h"
+#include "transfer/transfer.h"
 
 /* The options that `mount` and `run` share. */
 typedef struct {
@@ -18,4 +19,6 @@ bool setup_parse(Setup *given, char **arguments, const GOptionEntry *own, GError
 ExitCode setup_sources(const Setup *given, char **sources, bool optional, Tree *tree, GError **error);
 /* Makes the folders for state and spools. The mount point is optional. */
 bool setup_folders(const Setup *given, const char *mount_point, Tree *tree, GError **error);
+Surroundings setup_surroundings(const Setup *given, Tree *tree, const char *mount_point,
+                                const char *working_folder);
 void tune_process(void);

@@ -2,47 +2,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-
-#define GROUP_PREFIX "source "
-
-typedef struct {
-    char *path;
-    GKeyFile *keys;
-} Config;
-
-static void config_clear(Config *config)
-{
-    g_free(config->path);
-    g_clear_pointer(&config->keys, g_key_file_unref);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Config, config_clear)
-
-static bool load_config(Config *config, const char *given, GError **error)
-{
-    config->path = given ? g_canonicalize_filename(given, NULL)
-                         : g_build_filename(g_get_user_config_dir(), "spoolfs", "config", NULL);
-    config->keys = g_key_file_new();
-    g_autoptr(GError) cause = NULL;
-    if (!g_key_file_load_from_file(config->keys, config->path, G_KEY_FILE_NONE, &cause) &&
-        (given || !g_error_matches(cause, G_FILE_ERROR, G_FILE_ERROR_NOENT)))
-        /* The parser's own message quotes the line, which may hold a password. */
-        return fail(error, ERROR_DATA, "%s: %s", config->path,
-                    cause->domain == G_FILE_ERROR
-                        ? cause->message
-                        : "each line must be a [source NAME] group, KEY = VALUE, or a # comment");
-    g_auto(GStrv) groups = g_key_file_get_groups(config->keys, NULL);
-    for (char **group = groups; *group; group++)
-        if (!g_str_has_prefix(*group, GROUP_PREFIX) && !g_str_has_prefix(*group, "host "))
-            return fail(error, ERROR_DATA, "%s: unknown group [%s]; write [source NAME]", config->path,
-                        *group);
-    return true;
-}
-
-static char *config_value(const Config *config, const char *group, const char *key)
-{
-    char *value = g_key_file_get_value(config->keys, group, key, NULL);
-    return value ? g_strchomp(value) : NULL;
-}
+#include "cli/config.h"
 
 static char *configured_location(const Config *config, const char *group, GError **error)
 {
@@ -56,7 +16,7 @@ static char *configured_location(const Config *config, const char *group, GError
 
 static bool apply_config(const Config *config, Source *source, GError **error)
 {
-    g_autofree char *group = g_strconcat(GROUP_PREFIX, source->name, NULL);
+    g_autofree char *group = g_strconcat(SOURCE_GROUP, source->name, NULL);
     g_auto(GStrv) keys = g_key_file_get_keys(config->keys, group, NULL, NULL);
     for (char **key = keys; key && *key; key++) {
         g_autofree char *value = config_value(config, group, *key);
@@ -86,7 +46,7 @@ static size_t name_length(const char *argument)
 static Source *make_source(const Config *config, const char *argument, GError **error)
 {
     size_t length = name_length(argument);
-    g_autofree char *group = g_strconcat(GROUP_PREFIX, argument, NULL);
+    g_autofree char *group = g_strconcat(SOURCE_GROUP, argument, NULL);
     bool configured = g_key_file_has_group(config->keys, group);
     g_autofree char *name = configured ? g_strdup(argument) : length ? g_strndup(argument, length) : NULL;
     g_autofree char *location =
@@ -112,8 +72,8 @@ static char **configured_names(const Config *config)
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     g_auto(GStrv) groups = g_key_file_get_groups(config->keys, NULL);
     for (char **group = groups; *group; group++)
-        if (g_str_has_prefix(*group, GROUP_PREFIX))
-            g_strv_builder_add(names, *group + strlen(GROUP_PREFIX));
+        if (g_str_has_prefix(*group, SOURCE_GROUP))
+            g_strv_builder_add(names, *group + strlen(SOURCE_GROUP));
     return g_strv_builder_end(names);
 }
 
@@ -135,14 +95,15 @@ static ExitCode misuse(GError **error, const char *format, const char *name)
     return EXIT_USAGE;
 }
 
-ExitCode sources_configure(const SourceArguments *given, GPtrArray *sources, GError **error)
+ExitCode sources_configure(const SourceArguments *given, Tree *tree, GError **error)
 {
+    GPtrArray *sources = tree->sources;
     g_autoptr(Options) defaults = options_new();
     for (char **pair = given->defaults; pair && *pair; pair++)
         if (!options_set_pair(defaults, *pair, SCOPE_DEFAULTS, error))
             return EXIT_USAGE;
     g_auto(Config) config = {0};
-    if (!load_config(&config, given->config, error))
+    if (!config_load(&config, given->config, error) || !config_read_hosts(&config, tree->hosts, error))
         return EXIT_FAILED;
     g_auto(GStrv) arguments =
         given->arguments && *given->arguments ? g_strdupv(given->arguments) : configured_names(&config);

@@ -4,8 +4,8 @@
 #include "catalog/source.h"
 #include "copy/reading.h"
 #include "copy/spool.h"
+#include "copy/store.h"
 #include "format/format.h"
-#include "spoolfs/store.h"
 
 typedef struct Feed Feed;
 struct Feed {

@@ -34,6 +34,14 @@ typedef struct {
     uint64_t rows, length; /* of the open draft */
 } DraftSink;
 
+char *part_path(const char *path, size_t number)
+{
+    FileType type;
+    size_t stem;
+    file_type_of(path, &type, &stem);
+    return g_strdup_printf("%.*s-%05zu%s", (int)stem, path, number, path + stem);
+}
+
 static bool end_draft(DraftSink *self, GError **error)
 {
     g_autoptr(ByteSink) bytes = g_steal_pointer(&self->format.bytes);
@@ -43,13 +51,13 @@ static bool end_draft(DraftSink *self, GError **error)
 static bool begin_draft(DraftSink *self, GError **error)
 {
     const DraftPlan *plan = &self->plan;
-    char *name;
+    g_autofree char *part =
+        plan->first_part ? part_path(plan->path, plan->first_part + plan->drafts->len) : NULL;
     ByteSink *file = end_draft(self, error)
-                         ? plan->store->driver->write_draft(plan->store, plan->beside, &name, error)
+                         ? store_write(plan->store, part ? part : plan->path, plan->drafts, error)
                          : NULL;
     if (!file)
         return false;
-    g_ptr_array_add(plan->drafts, name);
     ByteSink *bytes = self->format.bytes = file_create_text(file, plan->type, plan->options);
     self->rows = 0;
     self->length = self->header.length;

@@ -1,8 +1,8 @@
 /* Writes rows as the text of a file. */
 #pragma once
 
+#include "copy/store.h"
 #include "format/format.h"
-#include "spoolfs/store.h"
 
 /* Rows into a stream, which it neither finishes nor frees. */
 typedef struct {
@@ -17,12 +17,16 @@ bool format_write_header(const RowWriter *writer, ByteSink *bytes, GError **erro
 /* What it points to outlives the sink. */
 typedef struct {
     Store *store;
-    const char *beside; /* a path in the folder that gets the drafts */
+    const char *path;
+    size_t first_part; /* the number of the first file, if they are parts of that path; or 0 */
     FileType type;
     const Shape *shape;
     const Options *options; /* split_rows and split_bytes say when to begin another draft */
-    GPtrArray *drafts;      /* gets the name of each; the caller publishes or discards them */
+    GPtrArray *drafts;      /* gets a Shipment for each, which the caller publishes */
 } DraftPlan;
 
 /* Rows into drafts in a store, each with its header, and cut only between rows. There is at least one. */
 RowSink *draft_sink_new(const DraftPlan *plan);
+
+/* The name of a part of a split file. */
+char *part_path(const char *path, size_t number);

@@ -15,22 +15,13 @@ typedef struct {
     Feed *file;
 } StoredFeed;
 
-static bool check_unchanged(const StoredBytes *self, GError **error)
-{
-    StoredInfo now;
-    return self->store->driver->stat(self->store, self->path, &now, error) &&
-           ((now.size == self->expected.size && now.modified == self->expected.modified) ||
-            fail(error, ESTALE, "the file changed while it was read; run the job again once it is complete"));
-}
-
 /* Feeds read from the start to the end, so any offset but 0 goes on from the last read. */
 static ssize_t read_at(Rereadable *bytes, uint64_t offset, char *to, size_t length, GError **error)
 {
     StoredBytes *self = (StoredBytes *)bytes;
     if (offset == 0) {
         byte_source_free(self->open);
-        self->open =
-            check_unchanged(self, error) ? self->store->driver->read(self->store, self->path, error) : NULL;
+        self->open = store_read(self->store, self->path, &self->expected, error);
         if (!self->open)
             return -1;
     }
@@ -38,7 +29,7 @@ static ssize_t read_at(Rereadable *bytes, uint64_t offset, char *to, size_t leng
     if (got != 0)
         return got;
     g_clear_pointer(&self->open, byte_source_free);
-    return check_unchanged(self, error) ? 0 : -1;
+    return 0;
 }
 
 static Table *propose_table(Feed *feed, const DatabaseDriver *driver, GError **error)

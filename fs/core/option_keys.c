@@ -78,5 +78,9 @@ const OptionKey OPTION_KEYS[] = {
     {KEY(notify, OPTION_TEXT, SCOPE_JOB), "COMMAND", NULL,
      "a shell command that gets result.json on its input"},
     {KEY(email, OPTION_TEXT, SCOPE_JOB), "ADDRESS", NULL, "mail result.json there, through sendmail"},
+    {KEY(host, OPTION_LIST, SCOPE_JOB), "NAME,...", NULL,
+     "run the job there, over SSH; several share its tables or shards"},
+    {KEY(executor, OPTION_CHOICE, SCOPE_JOB), "local|slurm", "local",
+     "slurm submits the tables or shards as a job array"},
     {0},
 };

@@ -82,7 +82,7 @@ bool jobs_check(Jobs *jobs, const char *name, const Options *keys, bool complete
     bool copies = !keys->needs || keys->from || keys->to;
     if (keys->email && !g_regex_match_simple("^\\w[^\\s<>()]*\\z", keys->email, 0, 0))
         return fail(error, ERROR_DATA, "email takes one address, such as ops@example.com");
-    if (!job_name_check(name, error) || !transfer_check(&jobs->around, keys, complete && copies, error))
+    if (!job_name_check(name, error) || !remote_check(&jobs->around, keys, complete && copies, error))
         return false;
     g_auto(GStrv) needs = needs_in_order(jobs, name, keys, complete, error);
     return needs != NULL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jobs/history.h"
+#include "remote/remote.h"
 #include "tree/activity.h"
 
 typedef struct {

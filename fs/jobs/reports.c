@@ -8,6 +8,18 @@
     "(SELECT coalesce(sum(" column "), 0) FROM tallies WHERE run = id AND NOT pending AND state <> "         \
     "'unknown')"
 
+#define QUEUED_SQL TIME_SQL("queued")
+#define STARTED_SQL TIME_SQL("started")
+#define ENDED_SQL TIME_SQL("ended")
+#define LOADED_SQL SUM_SQL("loaded")
+#define READ_SQL SUM_SQL("read")
+#define REJECTED_SQL SUM_SQL("rejected")
+
+static const char RESULT_SQL[] =
+    "SELECT job, number AS id, state, " QUEUED_SQL " AS queued, " STARTED_SQL " AS started, " ENDED_SQL
+    " AS ended, (ended - started) / 1000.0 AS seconds, error, " READ_SQL " AS rows_read, " LOADED_SQL
+    " AS rows_loaded, " REJECTED_SQL " AS rows_rejected FROM runs WHERE id = ?";
+
 /* The columns of a row, under their own names. */
 static void append_members(Buffer *out, sqlite3_stmt *row, const char *separator)
 {
@@ -37,42 +49,7 @@ char *report_result(History *history, int64_t id)
     StateFile *file = &history->file;
     Buffer out = {0};
     HOLD(&file->lock);
-    g_autoptr(sqlite3_stmt) run = state_prepare(
-        file,
-        "SELECT job, number AS id, state, " TIME_SQL("queued") " AS queued, " TIME_SQL(
-            "sta"
-            "rte"
-            "d") " AS started, " TIME_SQL("ended") " AS ended,"
-                                                   " (ended - started) / 1000.0 AS "
-                                                   "seconds, error, " SUM_SQL(
-                                                       "read") " AS rows_read, " SUM_SQL("loaded") " AS "
-                                                                                                   "rows_"
-                                                                                                   "loaded,"
-                                                                                                   " " SUM_SQL(
-                                                                                                       "rejec"
-                                                                                                       "te"
-                                                                                                       "d") " A"
-                                                                                                            "S "
-                                                                                                            "ro"
-                                                                                                            "ws"
-                                                                                                            "_r"
-                                                                                                            "ej"
-                                                                                                            "ec"
-                                                                                                            "te"
-                                                                                                            "d "
-                                                                                                            "FR"
-                                                                                                            "OM"
-                                                                                                            " r"
-                                                                                                            "un"
-                                                                                                            "s "
-                                                                                                            "WH"
-                                                                                                            "ER"
-                                                                                                            "E "
-                                                                                                            "id"
-                                                                                                            " ="
-                                                                                                            " "
-                                                                                                            "?",
-        "i", id);
+    g_autoptr(sqlite3_stmt) run = state_prepare(file, RESULT_SQL, "i", id);
     g_autoptr(sqlite3_stmt) tables = state_prepare(
         file,
         "SELECT origin AS \"from\", target AS \"to\", mode, state, read AS rows_read, loaded AS rows_loaded,"
@@ -99,10 +76,6 @@ char *report_result(History *history, int64_t id)
     buffer_append_text(&out, *lines ? "\n  ]\n}\n" : "]\n}\n");
     return take_text(&out);
 }
-
-#define STARTED_SQL TIME_SQL("started")
-#define ENDED_SQL TIME_SQL("ended")
-#define LOADED_SQL SUM_SQL("loaded")
 
 static const char LIST_SQL[] =
     "SELECT n.name, iif(n.name IN (SELECT name FROM definitions), 'yes', 'no'), number, state, " STARTED_SQL

@@ -153,7 +153,7 @@ static bool perform(Run *run, GError **error)
         tell_status(run);
     }
     return !run->keys->from ||
-           transfer_run(&run->jobs->around, run->keys, &run->observer, &run->cancel, error);
+           remote_perform(&run->jobs->around, run->keys, &run->observer, &run->cancel, error);
 }
 
 void run_conclude(Jobs *jobs, int64_t id, const char *name, RunState state, const char *message,

@@ -17,7 +17,40 @@ static bool check_kept_folder(const Surroundings *around, const char *text, GErr
 {
     g_auto(Location) folder = {0};
     return !text || (location_parse(around, "keep_spool", text, &folder, error) &&
-                     (folder.files || fail(error, ERROR_DATA, "keep_spool must be a local folder")));
+                     ((folder.files && **folder.files == '/') ||
+                      fail(error, ERROR_DATA, "keep_spool must be a local folder")));
+}
+
+static bool check_store(const Options *options, const char *location, GError **error)
+{
+    g_autoptr(Store) store = store_new(location, &(StoreSetting){0}, error);
+    if (!store || options->compare)
+        return store != NULL;
+    const StoreDriver *driver = store->driver;
+    if (!driver->publish)
+        return fail(error, ERROR_DATA, "to: %s:// can only be read; write to sftp://, s3:// or a local path",
+                    driver->scheme);
+    if (driver->uploads_in_parts && options->validate == VALIDATE_CHECKSUM)
+        return fail(error, ERROR_DATA,
+                    "validate=checksum cannot read an upload to %s:// before it is complete; run the job, "
+                    "and then again with compare=yes",
+                    driver->scheme);
+    return !driver->uploads_in_parts || options->split != SPLIT_SHARD ||
+           refuse_any(options, "split_rows split_bytes",
+                      "cannot go with split=shard where files cannot be renamed", error);
+}
+
+bool keys_concern_rows(const Options *options)
+{
+    static const char *const ABOUT_THE_JOB[] = {"from",   "to",      "include", "exclude",  "workers",
+                                                "commit", "dry_run", "source",  "every",    "needs",
+                                                "notify", "email",   "host",    "executor", NULL};
+    for (guint i = 0; i < options->given->len; i++) {
+        g_autofree char *key = g_strndup(options->given->pdata[i], strcspn(options->given->pdata[i], "="));
+        if (!g_strv_contains(ABOUT_THE_JOB, key))
+            return true;
+    }
+    return false;
 }
 
 static bool check_target(const Options *options, const Location *to, GError **error)
@@ -25,7 +58,8 @@ static bool check_target(const Options *options, const Location *to, GError **er
     if (to->files && to->files[1])
         return fail(error, ERROR_DATA, "to: name one file or folder");
     if (to->files)
-        return refuse_any(options, "mode key max_delete resume keep_spool before after",
+        return check_store(options, *to->files, error) &&
+               refuse_any(options, "mode key max_delete resume keep_spool before after",
                           "is for jobs that load tables", error);
     if (options_partial_key(to->path->options))
         return fail(error, ERROR_DATA, "to: %s= selects what is read; make it a key of the job",
@@ -36,16 +70,35 @@ static bool check_target(const Options *options, const Location *to, GError **er
             source_check_writable(to->source, error));
 }
 
-bool transfer_check(const Surroundings *around, const Options *options, bool complete, GError **error)
+bool transfer_check_elsewhere(const Options *options, bool complete, GError **error)
 {
-    g_auto(Location) from = {0};
-    g_auto(Location) to = {0};
     if (complete && !(options->from && options->to))
         return fail(error, ERROR_DATA, "a job needs from= and to=, as in from=shop/main to=pg/public");
     if (complete && options->resume && options->commit == COMMIT_JOB)
         return fail(error, ERROR_DATA,
                     "under commit=job nothing is left to resume; add commit=table or commit=shard");
-    return (!options->from || location_parse(around, "from", options->from, &from, error)) &&
+    return (!options->from || location_check_no_password(options->from, error)) &&
+           (!options->to || location_check_no_password(options->to, error));
+}
+
+bool transfer_uses_source(const Surroundings *around, const Options *options, const Source *source)
+{
+    g_auto(Location) from = {0};
+    g_auto(Location) to = {0};
+    if (!options->from || !options->to || !location_parse(around, "from", options->from, &from, NULL) ||
+        !location_parse(around, "to", options->to, &to, NULL))
+        return false;
+    bool runs_queries = from.files && (options->source ? strcmp(options->source, source->name) == 0
+                                                       : around->sources->len == 1);
+    return from.source == source || to.source == source || runs_queries;
+}
+
+bool transfer_check(const Surroundings *around, const Options *options, bool complete, GError **error)
+{
+    g_auto(Location) from = {0};
+    g_auto(Location) to = {0};
+    return transfer_check_elsewhere(options, complete, error) &&
+           (!options->from || location_parse(around, "from", options->from, &from, error)) &&
            (!options->to ||
             (location_parse(around, "to", options->to, &to, error) && check_target(options, &to, error))) &&
            (!options->source || source_named(around, options->source, error)) &&

@@ -66,7 +66,7 @@ bool sum_files(Worker *worker, const Unit *unit, const GPtrArray *paths, FileTyp
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (guint i = 0; i < paths->len; i++) {
         StoredInfo info;
-        if (!store->driver->stat(store, paths->pdata[i], &info, error))
+        if (!store_stat(store, paths->pdata[i], &info, error))
             return false;
         g_ptr_array_add(feeds,
                         stored_feed_new(store, paths->pdata[i], &info,
@@ -94,7 +94,7 @@ static GPtrArray *find_files(Store *store, const Unit *unit, GError **error)
         g_ptr_array_add(paths, g_strdup(unit->path));
     for (StoredInfo info = {STORED_FILE}; !unit->exists && info.kind == STORED_FILE;) {
         g_autofree char *part = part_path(unit->path, paths->len + 1);
-        if (!store->driver->stat(store, part, &info, error))
+        if (!store_stat(store, part, &info, error))
             return NULL;
         if (info.kind == STORED_FILE)
             g_ptr_array_add(paths, g_steal_pointer(&part));

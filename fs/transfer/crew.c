@@ -55,6 +55,21 @@ static bool share_snapshot(Transfer *transfer, bool of_target, const GArray *tab
     return true;
 }
 
+static bool join_snapshot(const Transfer *transfer, const GArray *tables, const Options *options,
+                          GError **error)
+{
+    Connection *db = transfer->workers[0].reader.db;
+    if (db->driver->join_snapshot
+            ? db->driver->join_snapshot(db, transfer->snapshot, (TableName *)(void *)tables->data,
+                                        tables->len, options, error)
+            : fail(error, ERROR_DATA, "it is another kind of database"))
+        return true;
+    g_prefix_error(error, "%s: cannot join the job's snapshot: ", transfer->origin->name);
+    if (error_code(*error) == ERROR_DATA)
+        error_append(error, "; every host must reach the same server and database, with no pooler between");
+    return false;
+}
+
 static bool begin_snapshot(Transfer *transfer, GError **error)
 {
     Worker *workers = transfer->workers;
@@ -71,7 +86,9 @@ static bool begin_snapshot(Transfer *transfer, GError **error)
         if (input->relation.table.name)
             g_array_append_val(tables, input->relation.table);
     }
-    return share_snapshot(transfer, false, tables, ((Input *)transfer->inputs->pdata[0])->options, error);
+    const Options *options = ((Input *)transfer->inputs->pdata[0])->options;
+    return transfer->snapshot ? join_snapshot(transfer, tables, options, error)
+                              : share_snapshot(transfer, false, tables, options, error);
 }
 
 bool crew_begin(Transfer *transfer, size_t wanted, GError **error)
@@ -109,7 +126,11 @@ bool crew_drain(Transfer *transfer, GError **error)
 bool crew_add_writers(Transfer *transfer, size_t wanted, GError **error)
 {
     Worker *first = transfer->workers;
-    if (first->reader.db &&
+    /* Whoever deals must keep the snapshot for the shares, and reads nothing itself while it writes. */
+    if (transfer->dealer &&
+        !borrow(first, transfer->target, first->reader.db ? BORROW_IF_FREE : 0, &first->writer, error))
+        return false;
+    if (first->reader.db && !first->writer.db &&
         !(borrow(first, transfer->target, BORROW_IF_FREE, &first->writer, NULL) &&
           (transfer->options->compare || !could_deadlock(first->reader.db, first->writer.db)))) {
         lease_return(&first->writer);

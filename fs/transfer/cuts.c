@@ -142,7 +142,8 @@ bool unit_cut_for_commits(Worker *worker, Unit *unit, GError **error)
     const Mark *earlier = progress_find(unit, MARK_BEGUN, 0);
     size_t count = shards_for(input->estimated_bytes, options);
     if (options->shards == NO_COUNT)
-        count = MIN(count, MAX(crew_wanted(transfer), input->estimated_bytes / COMMIT_BYTES + 1));
+        count = MIN(count, MAX(transfer->dealer ? transfer->dealer->width : crew_wanted(transfer),
+                               input->estimated_bytes / COMMIT_BYTES + 1));
     unit->pieces_resume = !earlier || earlier->detail;
     if (earlier && earlier->detail)
         cut_as_spelled(unit, earlier->detail);

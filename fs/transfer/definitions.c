@@ -14,6 +14,8 @@ bool survey_target(Transfer *transfer, GError **error)
         return false;
     for (guint i = 0; i < transfer->units->len; i++) {
         Unit *unit = unit_at(transfer, i);
+        if (unit->is_elsewhere)
+            continue;
         if (!unit->exists && !transfer->options->create && !transfer->options->before)
             return fail(error, ENOENT, "there is no table %s, and create=no forbids making it", unit->label);
         if (unit->exists && !(unit->existing = driver->define(lease.db, &unit->target.table, error))) {

@@ -1,5 +1,4 @@
 /* Writes a feed as drafts of files. */
-#include "copy/file_sink.h"
 #include "steps/conform.h"
 #include "steps/present.h"
 #include "transfer/plan.h"
@@ -47,7 +46,10 @@ static bool check_read_back(Worker *worker, const DraftJob *job, const Shape *sh
                             GError **error)
 {
     Checksum read = {0};
-    if (!sum_files(worker, job->unit, job->drafts, job->type, shape, &read, error)) {
+    g_autoptr(GPtrArray) locations = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < job->drafts->len; i++)
+        g_ptr_array_add(locations, shipment_draft_location(job->drafts->pdata[i]));
+    if (!sum_files(worker, job->unit, locations, job->type, shape, &read, error)) {
         g_prefix_error(error, "validation failed: the file cannot be read back: ");
         return false;
     }
@@ -74,8 +76,8 @@ bool write_drafts(Worker *worker, const DraftJob *job, Feed *feed, Tally *added,
     Checksum sent = {0};
     g_autoptr(RowStep) sum = read_as ? checksum_step_new(read_as, &sent) : NULL;
     g_autoptr(RowStep) present = present_step_new(shape, options, job->type.format->delimiter);
-    g_autoptr(RowSink) sink = draft_sink_new(
-        &(DraftPlan){transfer->target_store, job->path, job->type, shape, options, job->drafts});
+    g_autoptr(RowSink) sink = draft_sink_new(&(DraftPlan){transfer->target_store, job->path, job->first_part,
+                                                          job->type, shape, options, job->drafts});
     UnitRejects rejects = unit_rejects(transfer, job->unit);
     Pump pump = {mapping.rows,
                  {mapping.conform, sum, present, job->is_result ? &transfer->counter.step : NULL},
@@ -92,4 +94,13 @@ bool write_drafts(Worker *worker, const DraftJob *job, Feed *feed, Tally *added,
                      .has_checksum = sum != NULL,
                      .checksum = sent.sum};
     return !sum || check_read_back(worker, job, shape, &sent, error);
+}
+
+bool copy_verbatim(Transfer *transfer, Unit *unit, GPtrArray *drafts, GError **error)
+{
+    const Input *input = unit_input(unit);
+    g_autoptr(ByteSource) bytes = store_read(transfer->origin_store, input->path, &input->info, error);
+    g_autoptr(ByteSink) draft = bytes ? store_write(transfer->target_store, unit->path, drafts, error) : NULL;
+    unit->tally.detail = "copied as bytes";
+    return draft && bytes_copy(bytes, draft, error);
 }

@@ -68,7 +68,7 @@ static bool read_start(ByteSource *bytes, size_t limit, Buffer *start, GError **
 
 char *store_read_text(Store *store, const char *path, GError **error)
 {
-    g_autoptr(ByteSource) bytes = store->driver->read(store, path, error);
+    g_autoptr(ByteSource) bytes = store_read(store, path, NULL, error);
     g_auto(Buffer) text = {0};
     if (!bytes || !read_start(bytes, MAX_TEXT_BYTES, &text, error))
         return NULL;
@@ -81,7 +81,7 @@ char *store_read_text(Store *store, const char *path, GError **error)
 /* A file that cannot be read gets no estimate; the load will say what is wrong with it. */
 static void estimate_file(Store *store, Input *input)
 {
-    ByteSource *file = store->driver->read(store, input->path, NULL);
+    ByteSource *file = input->verbatim ? NULL : store_read(store, input->path, &input->info, NULL);
     g_autoptr(ByteSource) text = file ? file_open_text(file, input->type, input->options) : NULL;
     g_auto(Buffer) start = {0};
     if (!text || !read_start(text, SAMPLE_BYTES, &start, NULL))
@@ -89,7 +89,8 @@ static void estimate_file(Store *store, Input *input)
     uint64_t lines = 0;
     for (size_t i = 0; i < start.length; i++)
         lines += start.data[i] == '\n';
-    uint64_t guess = input->info.size * (input->type.compressed ? USUAL_COMPRESSION : 1);
+    uint64_t guess = (input->info.size == UNKNOWN_SIZE ? 0 : input->info.size) *
+                     (input->type.compressed ? USUAL_COMPRESSION : 1);
     input->estimated_bytes = start.length < SAMPLE_BYTES ? start.length : MAX(guess, start.length);
     input->estimated_rows = lines * input->estimated_bytes / MAX(start.length, 1);
     input->estimated_rows -= input->estimated_rows && input->type.format->delimiter;

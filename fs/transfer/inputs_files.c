@@ -12,9 +12,11 @@ static GPtrArray *paths_new(void)
 static bool add_matches(Store *store, const char *folder, const char *glob, GPtrArray *paths, GError **error)
 {
     StoredInfo info;
-    if (!store->driver->stat(store, folder, &info, NULL) || info.kind != STORED_FOLDER)
+    if (!store_stat(store, folder, &info, error))
+        return false;
+    if (info.kind != STORED_FOLDER)
         return true;
-    g_auto(GStrv) names = store->driver->list(store, folder, error);
+    g_auto(GStrv) names = store_list(store, folder, error);
     for (char **name = names; names && *name; name++)
         if (strcmp(glob, *name) == 0 || fnmatch(glob, *name, FNM_PERIOD) == 0)
             g_ptr_array_add(paths, g_build_filename(folder, *name, NULL));
@@ -23,9 +25,9 @@ static bool add_matches(Store *store, const char *folder, const char *glob, GPtr
 
 static GPtrArray *expand(Store *store, const char *glob, GError **error)
 {
-    g_auto(GStrv) parts = g_strsplit(glob + 1, "/", -1);
+    g_auto(GStrv) parts = g_strsplit(glob + strlen(store->root) + 1, "/", -1);
     g_autoptr(GPtrArray) found = paths_new();
-    g_ptr_array_add(found, g_strdup("/"));
+    g_ptr_array_add(found, g_strconcat(store->root, "/", NULL));
     for (char **part = parts; *part; part++) {
         g_autoptr(GPtrArray) folders = found;
         found = paths_new();
@@ -57,10 +59,13 @@ static bool choose_query_source(Transfer *transfer, GError **error)
 
 static bool find_definition(Transfer *transfer, Input *input, const char *stem, GError **error)
 {
+    /* A web server may answer for any name. */
+    if (!transfer->origin_store->driver->publish)
+        return true;
     g_autofree char *folder = g_path_get_dirname(input->path);
     g_autofree char *path = g_strconcat(folder, "/", stem, ".ddl", NULL);
     StoredInfo info;
-    if (!transfer->origin_store->driver->stat(transfer->origin_store, path, &info, error))
+    if (!store_stat(transfer->origin_store, path, &info, error))
         return false;
     input->ddl_path = info.kind == STORED_FILE ? g_steal_pointer(&path) : NULL;
     return !input->ddl_path || location_admit(transfer->around, input->ddl_path, error);
@@ -79,13 +84,43 @@ static bool find_type(const Transfer *transfer, const char *name, FileType *type
     return true;
 }
 
+/* A file keeps its bytes unless it is to be merged, or to have another format. */
+static bool goes_verbatim(const Transfer *transfer, const char *name)
+{
+    if (!transfer->copies_bytes || !transfer->target_file)
+        return transfer->copies_bytes;
+    FileType own, wanted;
+    size_t stem;
+    bool converts = file_type_of(name, &own, &stem) && file_type_of(transfer->target_file, &wanted, &stem) &&
+                    (own.format != wanted.format || own.compressed != wanted.compressed);
+    bool pretends = !file_type_of(name, &own, &stem) && file_type_of(transfer->target_file, &wanted, &stem) &&
+                    !file_name_check_loadable(name, NULL);
+    return !transfer->is_set && !converts && !pretends;
+}
+
+static bool add_verbatim(Transfer *transfer, const char *path, const char *name, const StoredInfo *info,
+                         GError **error)
+{
+    g_autofree char *stem = g_strndup(name, strcspn(name, "."));
+    if (!name_is_wanted(transfer, name, stem))
+        return true;
+    Input *input = input_add(transfer, path, NULL, NULL);
+    input->name.name = g_strdup(name);
+    input->path = g_strdup(path);
+    input->info = *info;
+    input->verbatim = true;
+    return location_admit(transfer->around, path, error);
+}
+
 static bool add_file(Transfer *transfer, const char *path, const StoredInfo *info, bool in_folder,
                      GError **error)
 {
-    g_autofree char *name = g_path_get_basename(path);
+    g_autofree char *name = location_name(path);
     FileType type;
     size_t length = 0;
     bool is_query = g_str_has_suffix(name, ".sql");
+    if (!is_query && goes_verbatim(transfer, name))
+        return add_verbatim(transfer, path, name, info, error);
     bool is_data = !is_query && (in_folder ? file_type_of(name, &type, &length)
                                            : find_type(transfer, name, &type, &length));
     if (transfer->is_set && (g_str_has_suffix(name, ".ddl") || g_str_has_suffix(name, ".schema")))
@@ -121,7 +156,7 @@ static bool add_files(Transfer *transfer, const GPtrArray *paths, bool in_folder
     Store *store = transfer->origin_store;
     for (guint i = 0; i < paths->len; i++) {
         StoredInfo info;
-        if (!store->driver->stat(store, paths->pdata[i], &info, error) ||
+        if (!store_stat(store, paths->pdata[i], &info, error) ||
             (info.kind == STORED_FILE && !add_file(transfer, paths->pdata[i], &info, in_folder, error)))
             return false;
     }
@@ -158,12 +193,13 @@ static bool add_named(Transfer *transfer, const char *path, GError **error)
 {
     Store *store = transfer->origin_store;
     StoredInfo info;
-    if (!location_admit(transfer->around, path, error) || !store->driver->stat(store, path, &info, error))
+    if (!location_admit(transfer->around, path, error) || !store_stat(store, path, &info, error))
         return false;
     if (info.kind == STORED_FILE)
         return add_file(transfer, path, &info, false, error);
-    if (info.kind == STORED_NOTHING && !is_glob(path))
-        return fail(error, ENOENT, "there is no file or folder %s", path);
+    if (info.kind == STORED_NOTHING && !(is_glob(path) && store->driver->list))
+        return fail(error, ENOENT, "there is no file or folder %s%s", path,
+                    strchr(path, '*') ? ", and its protocol cannot list, which a glob needs" : "");
     transfer->is_set = true;
     bool is_folder = info.kind == STORED_FOLDER;
     g_autoptr(GPtrArray) paths = is_folder ? paths_new() : expand(store, path, error);
@@ -171,13 +207,13 @@ static bool add_named(Transfer *transfer, const char *path, GError **error)
         return false;
     g_ptr_array_sort(paths, compare_paths);
     return add_files(transfer, paths, is_folder, error) &&
-           (!is_folder || check_definitions_have_data(transfer, paths, error));
+           (!is_folder || transfer->copies_bytes || check_definitions_have_data(transfer, paths, error));
 }
 
 bool inputs_find_files(Transfer *transfer, const Location *from, GError **error)
 {
     transfer->is_set = from->files[1] != NULL;
-    if (!(transfer->origin_store = location_open_store(*from->files, &transfer->cancel, error)))
+    if (!(transfer->origin_store = location_open_store(transfer, *from->files, error)))
         return false;
     for (char **path = from->files; *path; path++)
         if (!add_named(transfer, *path, error))

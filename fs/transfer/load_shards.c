@@ -65,6 +65,15 @@ bool shards_set_up(Worker *worker, Step *step, GError **error)
            progress_mark(transfer, db, unit, MARK_BEGUN, 0, &(Mark){cuts}, error);
 }
 
+bool shards_check_rejects(const Transfer *transfer, uint64_t rejected, GError **error)
+{
+    return rejected <= (uint64_t)transfer->options->max_errors ||
+           fail(error, ERROR_DATA,
+                "the shards have more bad rows than max_errors=%" G_GINT64_FORMAT
+                " allows; see rejects.jsonl",
+                transfer->options->max_errors);
+}
+
 bool shards_load_one(Worker *worker, Step *step, GError **error)
 {
     Transfer *transfer = worker->transfer;
@@ -79,13 +88,9 @@ bool shards_load_one(Worker *worker, Step *step, GError **error)
         return false;
     added->state = "partial";
     piece_release(step->piece);
-    int64_t rejected =
-        (int64_t)(atomic_fetch_add(&unit->rejected_in_shards, added->rejected) + added->rejected);
-    if (rejected > transfer->options->max_errors)
-        return fail(error, ERROR_DATA,
-                    "the shards have more bad rows than max_errors=%" G_GINT64_FORMAT
-                    " allows; see rejects.jsonl",
-                    transfer->options->max_errors);
+    if (!shards_check_rejects(
+            transfer, atomic_fetch_add(&unit->rejected_in_shards, added->rejected) + added->rejected, error))
+        return false;
     return !unit->pieces_resume || progress_mark(transfer, db, unit, MARK_SHARD, step->piece->number,
                                                  &(Mark){NULL, added->loaded, added->rejected}, error);
 }

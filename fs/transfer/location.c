@@ -1,8 +1,10 @@
-/* What `from` and `to` name: a path in the mount, or files. */
+/* What `from` and `to` name: a path in the mount, or files, here or on a server. */
 #include <stdlib.h>
 
 #include "catalog/place.h"
 #include "transfer/plan.h"
+
+#define SCHEME_PATTERN "[a-z][a-z0-9+]*://"
 
 void location_clear(Location *location)
 {
@@ -57,26 +59,78 @@ static bool parse_mount_path(const Surroundings *around, const char *text, Locat
            no_such_source(around, location->path->count ? location->path->parts[0] : "", error);
 }
 
+static bool is_url(const char *text)
+{
+    return g_regex_match_simple("^" SCHEME_PATTERN, text, 0, 0);
+}
+
 static bool is_relative(const char *text)
 {
     return g_str_has_prefix(text, "./") || g_str_has_prefix(text, "../") || strcmp(text, ".") == 0;
 }
 
+static bool is_web(const char *location)
+{
+    return g_str_has_prefix(location, "http://") || g_str_has_prefix(location, "https://");
+}
+
+char *location_name(const char *location)
+{
+    g_autofree char *path = g_strndup(location, strcspn(location, is_web(location) ? "?#" : ""));
+    g_autofree char *name = g_path_get_basename(path);
+    char *decoded = is_web(location) ? g_uri_unescape_string(name, "/") : NULL;
+    return decoded ? decoded : g_steal_pointer(&name);
+}
+
+bool location_check_no_password(const char *text, GError **error)
+{
+    /* A colon in the server's part, before a later @, that does not start a port or lie in an IPv6 address.
+     */
+    return !g_regex_match_simple("://[^/@]*:(?!\\d*/|[[:xdigit:]:]*\\]).*@", text, G_REGEX_RAW, 0) ||
+           fail(error, ERROR_DATA,
+                "a URL in a job may not hold a password, which would be kept with it; for files, use "
+                "~/.netrc, a key or the AWS variables, and for a database, make it a source");
+}
+
+static char *settle_url(const char *url, GError **error)
+{
+    size_t root = store_root_length(url);
+    g_autofree char *scheme = g_strndup(url, strcspn(url, ":"));
+    const char *server = url + strlen(scheme) + strlen("://");
+    if (!store_driver_find(scheme, error))
+        return NULL;
+    if (server == url + root || strpbrk(url, "\r\n"))
+        return fail_null(error, ERROR_DATA, "write the URL as %s://SERVER/PATH, on one line", scheme);
+    if (is_web(url))
+        return g_strdup(url);
+    g_autofree char *path = g_canonicalize_filename(url + root + strspn(url + root, "/"), "/");
+    return g_strdup_printf("%.*s%s", (int)root, url, path);
+}
+
+static char *settle_file(const Surroundings *around, const char *text, GError **error)
+{
+    if (is_url(text))
+        return settle_url(text, error);
+    if (is_relative(text) && !around->working_folder)
+        return fail_null(error, ERROR_DATA, "a mount has no working folder, so write \"%s\" from /", text);
+    return g_canonicalize_filename(text, around->working_folder);
+}
+
 static bool parse(const Surroundings *around, const char *text, Location *location, GError **error)
 {
-    /* It is not shown, because it may hold a password. */
-    if (strstr(text, "://"))
-        return fail(error, ERROR_DATA,
-                    "a URL cannot be used here; make it a source, and write SOURCE/SCHEMA/TABLE");
-    if (*text != '/' && !is_relative(text))
+    if (*text != '/' && !is_relative(text) && !is_url(text))
         return parse_mount_path(around, text, location, error);
     location->names_folder = g_str_has_suffix(text, "/");
-    location->files = g_regex_split_simple(",(?=\\.{0,2}/)", text, 0, 0);
+    location->files = g_regex_split_simple(",(?=\\.{0,2}/|" SCHEME_PATTERN ")", text, 0, 0);
     for (char **file = location->files; *file; file++) {
-        if (is_relative(*file) && !around->working_folder)
-            return fail(error, ERROR_DATA, "a mount has no working folder, so write \"%s\" from /", *file);
-        g_autofree char *given = *file;
-        *file = g_canonicalize_filename(given, around->working_folder);
+        char *settled = settle_file(around, *file, error);
+        if (!settled)
+            return false;
+        g_free(*file);
+        *file = settled;
+        if (strncmp(*file, *location->files, store_root_length(*file) + 1) != 0)
+            return fail(error, ERROR_DATA,
+                        "the files are in different places; copy from each in a job of its own");
     }
     g_autofree char *inside = !*location->files || location->files[1]
                                   ? NULL
@@ -110,6 +164,8 @@ static char *resolve(const char *path)
 
 bool location_admit(const Surroundings *around, const char *path, GError **error)
 {
+    if (is_url(path))
+        return true;
     g_autofree char *real = resolve(path);
     if (below(around->mount_point, real))
         return fail(error, ERROR_DATA, "%s is inside this mount; name it as SOURCE/SCHEMA/TABLE", path);
@@ -120,8 +176,15 @@ bool location_admit(const Surroundings *around, const char *path, GError **error
            fail(error, EACCES, "%s is outside the folders that --allow-path lets jobs reach", path);
 }
 
-Store *location_open_store(const char *path, Cancel *cancel, GError **error)
+static void log_for_store(void *transfer, const char *subject, const char *text)
 {
-    g_autofree char *inside = NULL;
-    return store_driver_find(path)->open(path, &inside, cancel, error);
+    transfer_log(transfer, subject, "%s", text);
+}
+
+Store *location_open_store(Transfer *transfer, const char *location, GError **error)
+{
+    const Surroundings *around = transfer->around;
+    return store_new(
+        location, &(StoreSetting){around->hosts, around->spools, &transfer->cancel, log_for_store, transfer},
+        error);
 }

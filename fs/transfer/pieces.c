@@ -4,8 +4,7 @@
 Piece *unit_add_piece(Unit *unit, const Input *input, const Shard *shard)
 {
     Piece *piece = g_new(Piece, 1);
-    *piece = (Piece){unit, input, unit->pieces->len, shard != NULL,
-                     .drafts = g_ptr_array_new_with_free_func(g_free)};
+    *piece = (Piece){unit, input, unit->pieces->len, shard != NULL, .drafts = shipments_new()};
     if (shard) {
         piece->shard = *shard;
         piece->shard.part = table_name_copy(&shard->part);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "catalog/path.h"
+#include "copy/file_sink.h"
 #include "copy/write.h"
 #include "transfer/transfer.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     char *path;        /* of a file... */
     FileType type;
     StoredInfo info;
+    bool verbatim;  /* its bytes are copied, and its rows never read */
     char *ddl_path; /* ...and of the definition beside it, if there is one */
     uint64_t estimated_bytes, estimated_rows;
 } Input;
@@ -31,7 +33,7 @@ typedef struct {
     Shard shard;       /* of a file, a range of lines */
     char *column;      /* the shard's */
     Feed *feed;        /* while it is open, or for good once it has been drained */
-    GPtrArray *drafts; /* the names of its files */
+    GPtrArray *drafts; /* of Shipment */
 } Piece;
 
 struct Unit {
@@ -44,21 +46,23 @@ struct Unit {
     bool exists;
     bool unfinished; /* an interrupted run made the table, and not yet its indexes */
     bool skipped;
-    GPtrArray *marks;   /* of Mark, from the run that is resumed; or NULL */
-    Table *existing;    /* the definition of its table */
-    Table *definition;  /* to make the table from, or to write beside the file */
-    GPtrArray *parents; /* of Unit: those that its foreign keys refer to */
-    size_t group;       /* the first unit of those that must commit together */
-    size_t level;       /* a group refers only to groups of lower levels */
+    bool is_elsewhere;     /* in another share than this process does, and so skipped */
+    GPtrArray *held_marks; /* that its share writes at the end */
+    GPtrArray *marks;      /* of Mark, from the run that is resumed; or NULL */
+    Table *existing;       /* the definition of its table */
+    Table *definition;     /* to make the table from, or to write beside the file */
+    GPtrArray *parents;    /* of Unit: those that its foreign keys refer to */
+    size_t group;          /* the first unit of those that must commit together */
+    size_t level;          /* a group refers only to groups of lower levels */
     bool in_cycle;
     GPtrArray *pieces;
     bool pieces_resume; /* each would hold the same rows in a later run */
     GPtrArray *piece_labels;
     Feed *joined;
     _Atomic uint64_t rejected_in_shards;
-    size_t pieces_written; /* as files */
-    char *definition_draft;
-    Tally tally; /* of what has been committed */
+    size_t pieces_written;       /* as files */
+    GPtrArray *definition_draft; /* a Shipment, or none */
+    Tally tally;                 /* of what has been committed */
     char *detail;
 };
 
@@ -86,6 +90,12 @@ typedef struct {
     Observer *observer;
 } Counter;
 
+typedef struct {
+    char *deal; /* the name of the round that it belongs to */
+    size_t number;
+    Piece *piece; /* if it is a shard */
+} Share;
+
 struct Transfer {
     const Surroundings *around;
     const Options *keys; /* the job's own */
@@ -93,6 +103,9 @@ struct Transfer {
     Observer *observer;
     Cancel cancel; /* also fires at the first failure of any worker */
     Counter counter;
+    Dealer *dealer; /* optional */
+    Share *share;   /* optional: all that this process does */
+    char *snapshot; /* the name by which shares join that of the origin; or NULL */
 
     Store *origin_store, *target_store; /* where there are files */
     Source *origin, *target;            /* where there are tables */
@@ -100,6 +113,8 @@ struct Transfer {
     GHashTable *globs_used;  /* those of include and exclude that matched something */
     GHashTable *passed_over; /* the names that they kept out */
     bool is_set;             /* `from` is a schema, a folder, a glob or a list */
+    const char *target_file; /* what `to` names, if that is one file */
+    bool copies_bytes;       /* files go to files, and no key is about their rows */
     GPtrArray *schemas;      /* of the origin, whose other objects are left out */
     GPtrArray *new_schemas;  /* of the target */
     GPtrArray *units;
@@ -138,6 +153,7 @@ enum { MAX_PARTS = 9999 };
 uint64_t part_number(const char *stem);
 
 /* check.c */
+bool keys_concern_rows(const Options *options);
 bool transfer_check_inputs(const Transfer *transfer, GError **error);
 
 /* transfer.c: records the units, begins the snapshot, and estimates the rows. */
@@ -164,17 +180,20 @@ UnitRejects unit_rejects(const Transfer *transfer, const Unit *unit);
 typedef struct {
     Path *path; /* either a path below the mount point... */
     Source *source;
-    char **files; /* ...or absolute paths in a store */
+    char **files; /* ...or absolute paths or URLs, all in one store */
     bool names_folder;
 } Location;
 
 bool location_parse(const Surroundings *around, const char *key, const char *text, Location *location,
                     GError **error);
 void location_clear(Location *location);
+bool location_check_no_password(const char *text, GError **error);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Location, location_clear)
 /* Refuses a file that is outside the allowed folders, or inside the mount. */
 bool location_admit(const Surroundings *around, const char *path, GError **error);
-Store *location_open_store(const char *path, Cancel *cancel, GError **error);
+Store *location_open_store(Transfer *transfer, const char *location, GError **error);
+/* The name of a file, without its folder or the query of a URL. */
+char *location_name(const char *location);
 Source *source_named(const Surroundings *around, const char *name, GError **error);
 char *relation_label(const Relation *relation);
 
@@ -197,6 +216,8 @@ Unit *unit_gather(Transfer *transfer, GHashTable *by_label, const char *label, I
                   GError **error);
 void unit_free(Unit *unit);
 bool units_aim_at_tables(Transfer *transfer, const Location *to, GError **error);
+/* Opens the store, and learns whether `to` is a file or a folder. */
+bool target_look_at_files(Transfer *transfer, const Location *to, GError **error);
 bool units_aim_at_files(Transfer *transfer, const Location *to, GError **error);
 const char *unit_mode(const Transfer *transfer, const Unit *unit);
 /* The name under which the target has a table, in a schema that the job writes to; or NULL. */
@@ -257,6 +278,7 @@ GPtrArray *units_order(Transfer *transfer, bool join_replaced);
 #define MARK_BEGUN "begun"     /* how it was cut */
 #define MARK_SHARD "shard"
 #define MARK_DONE "done"
+GPtrArray *marks_new(void);
 bool progress_read(Transfer *transfer, Connection *db, GError **error);
 const Mark *progress_find(const Unit *unit, const char *kind, size_t number);
 bool progress_open(const Transfer *transfer, Connection *db, GError **error);
@@ -286,11 +308,13 @@ struct Step {
 /* to_tables.c, steps.c, transaction.c, load_whole.c and load_shards.c */
 bool transfer_to_tables(Transfer *transfer, GError **error);
 GPtrArray *steps_plan(Transfer *transfer, const GPtrArray *ordered);
+GPtrArray *steps_plan_share(Transfer *transfer, const GPtrArray *ordered);
 bool step_run(Worker *worker, void *item, GError **error);
 bool load_whole(Worker *worker, Step *step, GError **error);
 bool shards_set_up(Worker *worker, Step *step, GError **error);
 bool shards_load_one(Worker *worker, Step *step, GError **error);
 bool shards_finish(Worker *worker, Step *step, GError **error);
+bool shards_check_rejects(const Transfer *transfer, uint64_t rejected, GError **error);
 /* Locks the unit's table, or makes it. */
 bool unit_prepare_table(Worker *worker, Unit *unit, GError **error);
 /* Judges an empty file for a table that is locked. */
@@ -303,19 +327,47 @@ static inline bool unit_is_new(const Unit *unit)
     return !unit->exists || unit->unfinished;
 }
 
+/* share.c */
+char *share_spell(const Transfer *transfer, const char *deal, size_t number, Unit *const *units, size_t count,
+                  const Piece *piece);
+/* Narrows the transfer to a share. */
+bool share_take(Transfer *transfer, const char *text, GError **error);
+void share_free(Share *share);
+bool snapshot_export(Transfer *transfer, GError **error);
+bool deal_files(Transfer *transfer, GError **error);
+
+/* deal.c */
+bool steps_deal(Transfer *transfer, Step **steps, size_t count, GError **error);
+bool share_load(Transfer *transfer, const GPtrArray *ordered, GError **error);
+
+/* deal_marks.c */
+bool progress_open_deal(Connection *db, const char *deal, const GPtrArray *units, GError **error);
+/* Moves its marks out of the target, into the array. No share of it can commit after this has. */
+bool progress_close_deal(const Transfer *transfer, Connection *db, const char *deal, GPtrArray *dealt,
+                         GError **error);
+bool progress_find_share(const GPtrArray *marks, const Unit *unit, const char *deal, size_t number,
+                         Tally *added);
+bool progress_has_share(const Transfer *transfer, Connection *db, const Unit *unit);
+bool progress_check_deal(const Transfer *transfer, const Unit *unit, const GPtrArray *marks, GError **error);
+/* Writes the share's marks, and keeps the other shares waiting until its commit. */
+bool progress_claim_share(const Transfer *transfer, Connection *db, const Step *step, GError **error);
+
 /* drafts.c */
 typedef struct {
     const Unit *unit;
     const char *path;
     FileType type;
-    GPtrArray *drafts; /* gets their names */
-    bool is_result;    /* of the job, and so counted and validated */
+    size_t first_part; /* as in a DraftPlan */
+    GPtrArray *drafts;
+    bool is_result; /* of the job, and so counted and validated */
 } DraftJob;
 
 bool write_drafts(Worker *worker, const DraftJob *job, Feed *feed, Tally *added, GError **error);
 
+/* Copies the bytes of a unit's one file into a draft. */
+bool copy_verbatim(Transfer *transfer, Unit *unit, GPtrArray *drafts, GError **error);
+
 /* to_files.c */
-char *part_path(const char *path, size_t number);
 bool transfer_to_files(Transfer *transfer, GError **error);
 /* For keep_spool: writes every unit's rows as a file in the folder. */
 bool keep_files(Transfer *transfer, GError **error);

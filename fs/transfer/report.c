@@ -31,6 +31,17 @@ void worker_report(Worker *worker, const char *subject)
     g_ptr_array_set_size(worker->notes, 0);
 }
 
+Tally tally_add(Tally sum, const Tally *added)
+{
+    sum.state = added->state;
+    sum.read += added->read;
+    sum.loaded += added->loaded;
+    sum.rejected += added->rejected;
+    sum.has_checksum = added->has_checksum;
+    sum.checksum = added->checksum;
+    return sum;
+}
+
 void unit_settle(const Transfer *transfer, Unit *unit, const char *state, char *detail)
 {
     g_free(unit->detail);

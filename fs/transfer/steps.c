@@ -77,16 +77,27 @@ GPtrArray *steps_plan(Transfer *transfer, const GPtrArray *ordered)
             add_group(transfer, steps, units + first, end - first);
         }
     g_ptr_array_sort(steps, compare_waves);
-    transfer->keeps_progress = steps->len > 1;
-    /* The first and the last run alone. Unless a hook must share their transactions, they load nothing. */
-    if (steps->len > 1 && !options->before && !((Step *)steps->pdata[0])->runs_alone) {
+    transfer->keeps_progress = steps->len > 1 || transfer->dealer;
+    /* The first and the last run alone. Unless a hook must share their transactions, they load nothing. A
+     * hook cannot share one in another process. */
+    if (transfer->dealer || (steps->len > 1 && !options->before && !((Step *)steps->pdata[0])->runs_alone)) {
         add_step(steps, load_whole, NULL, 0, 0);
         g_ptr_array_insert(steps, 0, g_ptr_array_steal_index(steps, steps->len - 1));
     }
-    if (steps->len > 1 && !options->after)
+    if (transfer->dealer || (steps->len > 1 && !options->after))
         add_step(steps, load_whole, NULL, 0, 0);
     Step *first = steps->pdata[0];
     Step *last = steps->pdata[steps->len - 1];
     first->is_first = first->runs_alone = last->is_last = last->runs_alone = true;
+    return steps;
+}
+
+GPtrArray *steps_plan_share(Transfer *transfer, const GPtrArray *ordered)
+{
+    GPtrArray *steps = g_ptr_array_new_with_free_func(step_free);
+    Piece *piece = transfer->share->piece;
+    add_step(steps, piece ? shards_load_one : load_whole, (Unit **)ordered->pdata, ordered->len, 0)->piece =
+        piece;
+    transfer->keeps_progress = true;
     return steps;
 }

@@ -10,14 +10,7 @@ static Piece *piece_at(const Unit *unit, size_t number)
 static bool make_folder_of(Store *store, const char *path, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(path);
-    return store->driver->make_folder(store, folder, error);
-}
-
-static void discard_drafts(Store *store, GPtrArray *drafts)
-{
-    for (guint i = 0; i < drafts->len; i++)
-        store->driver->discard(store, drafts->pdata[i]);
-    g_ptr_array_set_size(drafts, 0);
+    return store_make_folder(store, folder, error);
 }
 
 static char *stem_of(const char *path)
@@ -28,23 +21,18 @@ static char *stem_of(const char *path)
     return g_strndup(path, length);
 }
 
-char *part_path(const char *path, size_t number)
+static char *definition_path(const Unit *unit)
 {
-    g_autofree char *stem = stem_of(path);
-    return g_strdup_printf("%s-%05zu%s", stem, number, path + strlen(stem));
+    g_autofree char *stem = stem_of(unit->path);
+    return g_strconcat(stem, ".ddl", NULL);
 }
 
 static bool draft_definition(Store *store, Unit *unit, GError **error)
 {
     g_autofree char *text = ddl_print(unit->definition);
-    g_autoptr(ByteSink) bytes = store->driver->write_draft(store, unit->path, &unit->definition_draft, error);
+    g_autofree char *path = definition_path(unit);
+    g_autoptr(ByteSink) bytes = store_write(store, path, unit->definition_draft, error);
     return bytes && bytes->write(bytes, text, strlen(text), error) && bytes->finish(bytes, error);
-}
-
-static char *definition_path(const Unit *unit)
-{
-    g_autofree char *stem = stem_of(unit->path);
-    return g_strconcat(stem, ".ddl", NULL);
 }
 
 /* Takes the path. */
@@ -53,7 +41,7 @@ static bool check_free(const Transfer *transfer, char *owned, bool may_replace, 
     g_autofree char *path = owned;
     Store *store = transfer->target_store;
     StoredInfo info;
-    if (!location_admit(transfer->around, path, error) || !store->driver->stat(store, path, &info, error))
+    if (!location_admit(transfer->around, path, error) || !store_stat(store, path, &info, error))
         return false;
     if (info.kind == STORED_FOLDER)
         return fail(error, EISDIR, "%s is a folder; remove it, or write elsewhere", path);
@@ -75,11 +63,11 @@ static bool check_names(const Transfer *transfer, const Unit *unit, GError **err
     if (count > MAX_PARTS)
         return fail(error, ERROR_DATA, "that makes %zu files, over the limit of %d; make them larger", count,
                     MAX_PARTS);
-    for (size_t number = 1; number <= MAX(count, 1); number++)
+    for (size_t number = 1; number <= MAX(count, 1) && !unit_input(unit)->verbatim; number++)
         if (!check_free(transfer, part_path(unit->path, number), split || of_files, error))
             return false;
     return check_free(transfer, g_strdup(unit->path), !split || of_files, error) &&
-           (!unit->definition_draft || check_free(transfer, definition_path(unit), true, error));
+           (!unit->definition_draft->len || check_free(transfer, definition_path(unit), true, error));
 }
 
 static bool publish_unit(Transfer *transfer, Unit *unit, GError **error)
@@ -90,21 +78,20 @@ static bool publish_unit(Transfer *transfer, Unit *unit, GError **error)
         for (guint d = 0; d < piece_at(unit, i)->drafts->len; d++) {
             g_autofree char *path =
                 is_split(transfer->options) ? part_path(unit->path, ++count) : g_strdup(unit->path);
-            if (!store->driver->publish(store, piece_at(unit, i)->drafts->pdata[d], path, error))
+            if (!shipment_publish(piece_at(unit, i)->drafts->pdata[d], path, error))
                 return false;
         }
     /* Further parts, from a larger export, would be read as this one's. */
     for (StoredInfo info = {STORED_FILE}; count && info.kind == STORED_FILE;) {
         g_autofree char *stale = part_path(unit->path, ++count);
-        if (!store->driver->stat(store, stale, &info, error))
+        if (!store_stat(store, stale, &info, error) ||
+            (info.kind == STORED_FILE && !store_remove(store, stale, error)))
             return false;
-        if (info.kind == STORED_FILE) {
-            store->driver->discard(store, stale);
+        if (info.kind == STORED_FILE)
             transfer_log(transfer, unit->label, "removed %s, a part of an earlier export", stale);
-        }
     }
     g_autofree char *ddl = definition_path(unit);
-    return !unit->definition_draft || store->driver->publish(store, unit->definition_draft, ddl, error);
+    return !unit->definition_draft->len || shipment_publish(unit->definition_draft->pdata[0], ddl, error);
 }
 
 static bool publish(Transfer *transfer, Unit **units, size_t count, GError **error)
@@ -128,13 +115,16 @@ static bool publish(Transfer *transfer, Unit **units, size_t count, GError **err
         done++;
     observer->conclude(observer, done == count ? FATE_COMMITTED : FATE_ABORTED);
     if (done < count) {
-        tallies[done].state = "partial";
+        tallies[done].state = error_code(*error) == ERROR_OUTCOME_UNKNOWN ? "unknown" : "partial";
         observer->record(observer, tallies, done + 1);
     }
     for (size_t i = 0; i < done; i++) {
         unit_list_omissions(transfer, units[i]);
-        transfer_log(transfer, units[i]->label, "wrote %" G_GUINT64_FORMAT " rows%s", tallies[i].loaded,
-                     is_split(transfer->options) ? ", in parts numbered from -00001" : "");
+        if (unit_input(units[i])->verbatim)
+            transfer_log(transfer, units[i]->label, "copied the bytes of %s", units[i]->origin);
+        else
+            transfer_log(transfer, units[i]->label, "wrote %" G_GUINT64_FORMAT " rows%s", tallies[i].loaded,
+                         is_split(transfer->options) ? ", in parts numbered from -00001" : "");
     }
     return done == count;
 }
@@ -151,6 +141,16 @@ static bool add_up(Transfer *transfer, Unit *unit, const Tally *added, size_t pi
     return (unit->pieces_written += pieces) == unit->pieces->len;
 }
 
+static bool write_rows(Worker *worker, Piece *piece, bool whole, Tally *added, GError **error)
+{
+    Unit *unit = piece->unit;
+    Feed *feed = whole ? unit_feed(worker, unit, error) : piece_feed(worker, piece, error);
+    DraftJob job = {unit,          unit->path,
+                    unit->type,    is_split(worker->transfer->options) ? piece->number + 1 : 0,
+                    piece->drafts, true};
+    return feed && write_drafts(worker, &job, feed, added, error);
+}
+
 /* Writes a shard; or, given a unit's first piece where shards get no files of their own, the whole unit. */
 static bool write_piece(Worker *worker, void *item, GError **error)
 {
@@ -158,10 +158,9 @@ static bool write_piece(Worker *worker, void *item, GError **error)
     Piece *piece = item;
     Unit *unit = piece->unit;
     bool whole = transfer->options->split != SPLIT_SHARD;
-    Feed *feed = whole ? unit_feed(worker, unit, error) : piece_feed(worker, piece, error);
-    Tally added;
-    bool done = feed && write_drafts(worker, &(DraftJob){unit, unit->path, unit->type, piece->drafts, true},
-                                     feed, &added, error);
+    Tally added = {0};
+    bool done = unit_input(unit)->verbatim ? copy_verbatim(transfer, unit, piece->drafts, error)
+                                           : write_rows(worker, piece, whole, &added, error);
     if (whole)
         unit_release(unit);
     piece_release(piece);
@@ -210,7 +209,7 @@ static void tell_of_strays(const Transfer *transfer)
     Store *store = transfer->target_store;
     g_autofree char *folder = g_path_get_dirname(unit_at(transfer, 0)->path);
     g_autoptr(GHashTable) written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_auto(GStrv) names = store->driver->list(store, folder, NULL);
+    g_auto(GStrv) names = store_list(store, folder, NULL);
     for (guint i = 0; i < transfer->units->len; i++)
         g_hash_table_add(written, definition_path(unit_at(transfer, i)));
     for (char **name = names; names && *name; name++) {
@@ -223,26 +222,17 @@ static void tell_of_strays(const Transfer *transfer)
 
 bool transfer_to_files(Transfer *transfer, GError **error)
 {
-    Store *store = transfer->target_store;
     if (!transfer_begin(transfer, error) ||
-        !crew_run(transfer, transfer->units->pdata, transfer->units->len, define, error))
+        (!transfer->dealer &&
+         !crew_run(transfer, transfer->units->pdata, transfer->units->len, define, error)))
         return false;
     if (transfer->options->dry_run) {
         print_plan(transfer, transfer->units);
         return true;
     }
-    if (transfer->has_definitions)
+    if (transfer->has_definitions && !transfer->copies_bytes && !transfer->share)
         tell_of_strays(transfer);
-    if (write_all(transfer, error))
-        return true;
-    for (guint i = 0; i < transfer->units->len; i++) {
-        const Unit *unit = unit_at(transfer, i);
-        if (unit->definition_draft)
-            store->driver->discard(store, unit->definition_draft);
-        for (guint p = 0; p < unit->pieces->len; p++)
-            discard_drafts(store, piece_at(unit, p)->drafts);
-    }
-    return false;
+    return transfer->dealer ? deal_files(transfer, error) : write_all(transfer, error);
 }
 
 static bool keep_file(Worker *worker, void *item, GError **error)
@@ -255,7 +245,7 @@ static bool keep_file(Worker *worker, void *item, GError **error)
     const TableName *name = &unit->target.table;
     g_autofree char *path =
         file_path_for(transfer->kept_folder, name->schema, name->name, transfer->options->format);
-    g_autoptr(GPtrArray) drafts = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) drafts = shipments_new();
     DraftJob job = {unit, path, .drafts = drafts};
     size_t stem;
     Tally added;
@@ -263,10 +253,8 @@ static bool keep_file(Worker *worker, void *item, GError **error)
     Feed *feed = unit_feed(worker, unit, error);
     bool done = feed && location_admit(transfer->around, path, error) && make_folder_of(store, path, error) &&
                 write_drafts(worker, &job, feed, &added, error) &&
-                store->driver->publish(store, drafts->pdata[0], path, error);
+                shipment_publish(drafts->pdata[0], path, error);
     unit_release(unit);
-    if (!done)
-        discard_drafts(store, drafts);
     return done;
 }
 
@@ -274,7 +262,7 @@ bool keep_files(Transfer *transfer, GError **error)
 {
     g_auto(Location) folder = {0};
     if (!location_parse(transfer->around, "keep_spool", transfer->options->keep_spool, &folder, error) ||
-        !(transfer->target_store = location_open_store(*folder.files, &transfer->cancel, error)))
+        !(transfer->target_store = location_open_store(transfer, *folder.files, error)))
         return false;
     transfer->kept_folder = *folder.files;
     return crew_run(transfer, transfer->units->pdata, transfer->units->len, keep_file, error);

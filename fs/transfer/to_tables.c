@@ -7,7 +7,8 @@ static bool define(Worker *worker, void *item, GError **error)
     const Options *options = worker->transfer->options;
     /* `before` may drop the table, and by then the snapshot may have been let go. */
     bool needed = unit_is_new(unit) || (options->before && !unit_input(unit)->path);
-    if (unit->skipped || !needed || !(options->create || unit->unfinished) ||
+    bool only_adds_rows = worker->transfer->share && worker->transfer->share->piece;
+    if (unit->skipped || !needed || only_adds_rows || !(options->create || unit->unfinished) ||
         unit_define(worker, unit, error))
         return true;
     g_prefix_error(error, "%s to %s: ", unit->origin, unit->label);
@@ -30,6 +31,13 @@ static bool cut(Transfer *transfer, const GPtrArray *ordered, GError **error)
     return true;
 }
 
+static bool run_together(Transfer *transfer, Step **steps, size_t count, GError **error)
+{
+    bool moves_rows = steps[0]->piece || (steps[0]->work == load_whole && steps[0]->units->len);
+    return transfer->dealer && moves_rows ? steps_deal(transfer, steps, count, error)
+                                          : crew_run(transfer, (void **)steps, count, step_run, error);
+}
+
 static bool run_steps(Transfer *transfer, const GPtrArray *steps, GError **error)
 {
     Step **all = (Step **)steps->pdata;
@@ -37,7 +45,7 @@ static bool run_steps(Transfer *transfer, const GPtrArray *steps, GError **error
         while (end < steps->len && !all[first]->runs_alone && !all[end]->runs_alone &&
                all[end]->wave == all[first]->wave)
             end++;
-        if (!crew_run(transfer, steps->pdata + first, end - first, step_run, error))
+        if (!run_together(transfer, all + first, end - first, error))
             return false;
     }
     return true;
@@ -56,6 +64,11 @@ static void restore_without_triggers(Transfer *transfer)
 bool transfer_to_tables(Transfer *transfer, GError **error)
 {
     const Options *options = transfer->options;
+    if (transfer->dealer && transfer->target->driver->writer_locks_database)
+        return fail(
+            error, ERROR_DATA,
+            "%s takes one writer at a time, so its load cannot be shared out; run the job on one host",
+            transfer->target->name);
     restore_without_triggers(transfer);
     if (!survey_target(transfer, error) || !transfer_begin(transfer, error) ||
         !crew_run(transfer, transfer->units->pdata, transfer->units->len, define, error))
@@ -64,6 +77,8 @@ bool transfer_to_tables(Transfer *transfer, GError **error)
         worker_report(&transfer->workers[i], transfer->units->len == 1 ? unit_at(transfer, 0)->label : "");
     g_autoptr(GPtrArray) ordered =
         units_order(transfer, options->commit != COMMIT_JOB && mode_replaces(options->mode));
+    if (transfer->share)
+        return share_load(transfer, ordered, error);
     if (options->dry_run)
         print_plan(transfer, ordered);
     if (options->dry_run && options->limit == NO_COUNT)
@@ -71,6 +86,9 @@ bool transfer_to_tables(Transfer *transfer, GError **error)
     if (options->commit == COMMIT_SHARD && !options->dry_run && !cut(transfer, ordered, error))
         return false;
     g_autoptr(GPtrArray) steps = steps_plan(transfer, ordered);
+    if (transfer->dealer)
+        return snapshot_export(transfer, error) && crew_add_writers(transfer, 1, error) &&
+               run_steps(transfer, steps, error);
     /* To find the rows that a database refuses, they are sent a second time. */
     if ((options->max_errors || options->keep_spool) && !crew_drain(transfer, error))
         return false;

@@ -32,17 +32,6 @@ static bool add_references(Worker *worker, Step *step, GError **error)
     return db->driver->restore_references(db, error);
 }
 
-static Tally add_up(Tally sum, const Tally *added)
-{
-    sum.state = added->state;
-    sum.read += added->read;
-    sum.loaded += added->loaded;
-    sum.rejected += added->rejected;
-    sum.has_checksum = added->has_checksum;
-    sum.checksum = added->checksum;
-    return sum;
-}
-
 static void report_commit(Worker *worker, const Step *step, const Tally *tallies)
 {
     const Transfer *transfer = worker->transfer;
@@ -69,7 +58,7 @@ static bool commit(Worker *worker, const Step *step, GError **error)
     Connection *db = worker->writer.db;
     g_autofree Tally *tallies = g_new0(Tally, step->units->len + 1);
     for (guint i = 0; i < step->units->len; i++)
-        tallies[i] = add_up(((Unit *)step->units->pdata[i])->tally, &step->added[i]);
+        tallies[i] = tally_add(((Unit *)step->units->pdata[i])->tally, &step->added[i]);
     g_autofree char *name = db->driver->name_transaction ? db->driver->name_transaction(db, error) : NULL;
     Intent intent = {db->identity, name, step->is_last, tallies, step->units->len};
     if ((db->driver->name_transaction && !name) || !cancel_check(db->cancel, error) ||
@@ -117,7 +106,8 @@ static bool transact(Worker *worker, Step *step, GError **error)
     }
     /* A new foreign key locks the table that it refers to, so two transactions could deadlock over them. */
     HOLD(&transfer->committing);
-    return add_references(worker, step, error) &&
+    return (!transfer->share || progress_claim_share(transfer, db, step, error)) &&
+           add_references(worker, step, error) &&
            (!step->is_last || (run_hook(db, "after", transfer->options->after, error) &&
                                progress_close(transfer, db, error))) &&
            commit(worker, step, error);

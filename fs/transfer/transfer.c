@@ -1,12 +1,6 @@
 #include "catalog/place.h"
 #include "transfer/plan.h"
 
-static void close_store(Store *store)
-{
-    if (store)
-        store->driver->close(store);
-}
-
 static void transfer_clear(Transfer *transfer)
 {
     g_ptr_array_unref(transfer->units);
@@ -18,9 +12,11 @@ static void transfer_clear(Transfer *transfer)
     g_hash_table_unref(transfer->globs_used);
     g_hash_table_unref(transfer->passed_over);
 
-    close_store(transfer->origin_store);
-    close_store(transfer->target_store);
+    store_free(transfer->origin_store);
+    store_free(transfer->target_store);
     options_free(transfer->options);
+    share_free(transfer->share);
+    g_free(transfer->snapshot);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Transfer, transfer_clear)
 
@@ -45,7 +41,7 @@ static void record_units(Transfer *transfer)
     }
     transfer->observer->record(transfer->observer, tallies, transfer->units->len);
     for (guint i = 0; i < transfer->units->len; i++)
-        if (unit_at(transfer, i)->skipped)
+        if (unit_at(transfer, i)->skipped && !transfer->share)
             unit_settle(transfer, unit_at(transfer, i), "skipped", g_strdup("an earlier run committed it"));
 }
 
@@ -56,7 +52,7 @@ bool transfer_begin(Transfer *transfer, GError **error)
     record_units(transfer);
     return crew_begin(transfer, MIN(crew_wanted(transfer), in_shards ? MAX_WORKERS : transfer->inputs->len),
                       error) &&
-           (options->compare || list_left_out(transfer, error)) &&
+           (options->compare || transfer->share || list_left_out(transfer, error)) &&
            crew_run(transfer, transfer->units->pdata, transfer->units->len, estimate, error);
 }
 
@@ -65,8 +61,8 @@ static int compare_labels(const void *a, const void *b)
     return strverscmp((*(Input *const *)a)->label, (*(Input *const *)b)->label);
 }
 
-bool transfer_run(const Surroundings *around, const Options *keys, Observer *observer, Cancel *cancel,
-                  GError **error)
+bool transfer_run(const Surroundings *around, const Options *keys, Role role, Observer *observer,
+                  Cancel *cancel, GError **error)
 {
     g_auto(Location) from = {0};
     g_auto(Location) to = {0};
@@ -80,6 +76,7 @@ bool transfer_run(const Surroundings *around, const Options *keys, Observer *obs
                                  observer,
                                  {.parent = cancel},
                                  counter_for(observer),
+                                 .dealer = keys->compare || keys->dry_run ? NULL : role.dealer,
                                  .target = to.source,
                                  .inputs = g_ptr_array_new_with_free_func((GDestroyNotify)input_free),
                                  .globs_used = g_hash_table_new(g_str_hash, g_str_equal),
@@ -92,12 +89,15 @@ bool transfer_run(const Surroundings *around, const Options *keys, Observer *obs
     options_overlay(transfer.options, keys);
     if (to.path)
         options_overlay(transfer.options, to.path->options);
-    if (!(from.path ? inputs_find_tables : inputs_find_files)(&transfer, &from, error) ||
+    transfer.copies_bytes = from.files && to.files && !keys_concern_rows(keys);
+    if ((to.files && !target_look_at_files(&transfer, &to, error)) ||
+        !(from.path ? inputs_find_tables : inputs_find_files)(&transfer, &from, error) ||
         !transfer_check_inputs(&transfer, error))
         return false;
     if (from.path)
         g_ptr_array_sort(transfer.inputs, compare_labels);
-    if (!(to.path ? units_aim_at_tables : units_aim_at_files)(&transfer, &to, error))
+    if (!(to.path ? units_aim_at_tables : units_aim_at_files)(&transfer, &to, error) ||
+        (role.share && !share_take(&transfer, role.share, error)))
         return false;
     if (keys->compare)
         return transfer_compare(&transfer, error);

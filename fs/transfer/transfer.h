@@ -13,6 +13,9 @@ typedef struct {
     const char *mount_point;    /* optional */
     const char *working_folder; /* what ./ means; NULL in a mount */
     char **allowed_folders;     /* resolved; NULL to allow all */
+    const GPtrArray *hosts;
+    const char *config; /* the path that was given for that file; or NULL */
+    bool is_read_only;  /* so are the sources of any host */
 } Surroundings;
 
 /* What has become of one table or file. */
@@ -26,6 +29,9 @@ typedef struct {
     bool has_checksum;
     uint64_t checksum;
 } Tally;
+
+/* The sum, with the state and the checksum of what is added. */
+Tally tally_add(Tally sum, const Tally *added);
 
 /* A commit that is about to be made. */
 typedef struct {
@@ -50,8 +56,29 @@ struct Observer {
     _Atomic uint64_t expected; /* an estimate; 0 for none */
 };
 
+/* Has other processes do shares of a job: its tables, shards or files. A share is a line of text. */
+typedef struct Dealer Dealer;
+struct Dealer {
+    /* Returns when none is at work any more. A share that is known to have committed gets its tally. */
+    bool (*deal)(Dealer *self, char **shares, Tally *done, Cancel *cancel, GError **error);
+    size_t width; /* about how many run at once */
+};
+
+char *share_label(const char *share);
+
+/* With neither, a process does the whole job. */
+typedef struct {
+    Dealer *dealer;    /* it plans the job, and deals the work */
+    const char *share; /* it does only this */
+} Role;
+
 /* Judges the keys without touching a database or a file. `from` and `to` may be missing unless `complete`. */
 bool transfer_check(const Surroundings *around, const Options *options, bool complete, GError **error);
 
-bool transfer_run(const Surroundings *around, const Options *options, Observer *observer, Cancel *cancel,
-                  GError **error);
+/* The same for a job whose sources and files are another machine's. */
+bool transfer_check_elsewhere(const Options *options, bool complete, GError **error);
+
+bool transfer_uses_source(const Surroundings *around, const Options *options, const Source *source);
+
+bool transfer_run(const Surroundings *around, const Options *options, Role role, Observer *observer,
+                  Cancel *cancel, GError **error);

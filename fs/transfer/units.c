@@ -4,8 +4,12 @@
 static Unit *unit_new(Transfer *transfer, const char *label)
 {
     Unit *unit = g_new(Unit, 1);
-    *unit = (Unit){g_strdup(label), .inputs = g_ptr_array_new(), .parents = g_ptr_array_new(),
+    *unit = (Unit){g_strdup(label),
+                   .inputs = g_ptr_array_new(),
+                   .parents = g_ptr_array_new(),
                    .pieces = g_ptr_array_new_with_free_func((GDestroyNotify)piece_free),
+                   .definition_draft = shipments_new(),
+                   .held_marks = marks_new(),
                    .tally = {transfer->units->len, .state = "pending"}};
     unit->tally.to = unit->label;
     g_ptr_array_add(transfer->units, unit);
@@ -18,6 +22,7 @@ void unit_free(Unit *unit)
     g_ptr_array_unref(unit->pieces);
     g_ptr_array_unref(unit->inputs);
     g_ptr_array_unref(unit->parents);
+    g_ptr_array_unref(unit->held_marks);
     g_clear_pointer(&unit->marks, g_ptr_array_unref);
     relation_clear(&unit->target);
     table_free(unit->existing);
@@ -26,7 +31,7 @@ void unit_free(Unit *unit)
     g_free(unit->origin);
     g_free(unit->path);
     g_free(unit->detail);
-    g_free(unit->definition_draft);
+    g_ptr_array_unref(unit->definition_draft);
     g_free(unit);
 }
 

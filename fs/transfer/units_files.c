@@ -48,7 +48,7 @@ static bool aim_at(Transfer *transfer, GHashTable *by_label, Input *input, const
         return fail(
             error, ERROR_DATA,
             "%s is both the result and one of the files to merge; write it elsewhere, or use exclude=", path);
-    if (!location_admit(transfer->around, path, error) || !store->driver->stat(store, path, &info, error))
+    if (!location_admit(transfer->around, path, error) || !store_stat(store, path, &info, error))
         return false;
     Unit *unit = unit_gather(transfer, by_label, path, input, merging, error);
     if (unit && !unit->path) {
@@ -59,30 +59,37 @@ static bool aim_at(Transfer *transfer, GHashTable *by_label, Input *input, const
     return unit != NULL;
 }
 
-static bool is_folder(Transfer *transfer, const Location *to, bool *folder, GError **error)
+bool target_look_at_files(Transfer *transfer, const Location *to, GError **error)
 {
     const char *path = *to->files;
     g_autofree char *name = g_path_get_basename(path);
     StoredInfo info;
+    if (!(transfer->target_store = location_open_store(transfer, path, error)) ||
+        !location_admit(transfer->around, path, error) ||
+        !store_stat(transfer->target_store, path, &info, error))
+        return false;
+    bool is_folder = info.kind == STORED_FOLDER ||
+                     (info.kind == STORED_NOTHING && (to->names_folder || !strchr(name, '.')));
+    transfer->target_file = is_folder ? NULL : path;
+    return true;
+}
+
+static bool check_format(const Transfer *transfer, GError **error)
+{
     FileType type;
     size_t stem;
-    if (!location_admit(transfer->around, path, error) ||
-        !transfer->target_store->driver->stat(transfer->target_store, path, &info, error))
-        return false;
-    *folder = info.kind == STORED_FOLDER ||
-              (info.kind == STORED_NOTHING && (to->names_folder || !strchr(name, '.')));
-    return *folder || file_type_of(name, &type, &stem) ||
+    return !transfer->target_file || ((Input *)transfer->inputs->pdata[0])->verbatim ||
+           file_type_of(transfer->target_file, &type, &stem) ||
            fail(error, ERROR_DATA,
                 "to: %s does not end in .csv, .tsv or .jsonl, with or without .zst; for a folder, end it "
                 "with /, and for a database, make it a source",
-                path);
+                transfer->target_file);
 }
 
 bool units_aim_at_files(Transfer *transfer, const Location *to, GError **error)
 {
-    bool folder;
-    if (!(transfer->target_store = location_open_store(*to->files, &transfer->cancel, error)) ||
-        !is_folder(transfer, to, &folder, error))
+    bool folder = !transfer->target_file;
+    if (!check_format(transfer, error))
         return false;
     g_autoptr(GHashTable) by_label = g_hash_table_new(g_str_hash, g_str_equal);
     bool qualified = has_several_schemas(transfer);
@@ -90,9 +97,10 @@ bool units_aim_at_files(Transfer *transfer, const Location *to, GError **error)
     for (guint i = 0; i < transfer->inputs->len; i++) {
         Input *input = transfer->inputs->pdata[i];
         const char *schema = qualified || !input->relation.table.name ? input->name.schema : NULL;
-        g_autofree char *path =
-            folder ? file_path_for(*to->files, schema, input->name.name, transfer->options->format)
-                   : g_strdup(*to->files);
+        g_autofree char *path = !folder           ? g_strdup(*to->files)
+                                : input->verbatim ? g_build_filename(*to->files, input->name.name, NULL)
+                                                  : file_path_for(*to->files, schema, input->name.name,
+                                                                  transfer->options->format);
         if (!aim_at(transfer, by_label, input, path, !folder, error))
             return false;
     }

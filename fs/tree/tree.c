@@ -6,6 +6,7 @@ Tree *tree_new(void)
 {
     Tree *tree = g_new0(Tree, 1);
     tree->sources = g_ptr_array_new_with_free_func((GDestroyNotify)source_free);
+    tree->hosts = g_ptr_array_new_with_free_func((GDestroyNotify)host_free);
     tree->providers = g_ptr_array_new_with_free_func(g_free);
     tree_add_provider(tree, tables_provider_new(tree));
     tree_add_provider(tree, queries_provider_new(tree));
@@ -18,6 +19,7 @@ void tree_free(Tree *tree)
         return;
     g_ptr_array_unref(tree->providers);
     g_ptr_array_unref(tree->sources);
+    g_ptr_array_unref(tree->hosts);
     activity_free(tree->activity);
     g_free(tree->spools.path);
     g_free(tree->state_folder);

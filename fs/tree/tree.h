@@ -3,10 +3,12 @@
 #pragma once
 
 #include "catalog/place.h"
+#include "spoolfs/host.h"
 #include "tree/provider.h"
 
 typedef struct {
     GPtrArray *sources;
+    GPtrArray *hosts;
     SpoolFolder spools;
     char *state_folder;
     bool allow_drop;

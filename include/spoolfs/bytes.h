@@ -16,7 +16,7 @@ struct ByteSource {
 typedef struct ByteSink ByteSink;
 struct ByteSink {
     bool (*write)(ByteSink *self, const char *bytes, size_t length, GError **error);
-    /* Completes the stream. A sink that is freed unfinished leaves nothing under its name. */
+    /* Completes the stream. */
     bool (*finish)(ByteSink *self, GError **error);
     void (*free)(ByteSink *self);
 };

@@ -120,6 +120,12 @@ struct DatabaseDriver {
      * the first, those that did are moved to the front and counted in `count`. */
     bool (*begin_read)(Connection **dbs, size_t *count, const TableName *tables, size_t table_count,
                        const Options *options, GError **error);
+    /* Optional: names the snapshot of this reading transaction, for as long as that lasts. The name stays
+     * NULL if it has none, as when it reads only queries. */
+    bool (*export_snapshot)(Connection *db, char **name, GError **error);
+    /* With that: begins a read-only transaction in a snapshot that another process has exported. */
+    bool (*join_snapshot)(Connection *db, const char *name, const TableName *tables, size_t table_count,
+                          const Options *options, GError **error);
     /* An array of about `wanted` Shards, for a plain scan. */
     GArray *(*plan_shards)(Connection *db, const Selection *selection, size_t wanted, GError **error);
     /* The rows of a shard, or of the whole selection if that is NULL. Works in either kind of transaction.

@@ -14,6 +14,7 @@ typedef enum { HEADER_AUTO, HEADER_YES, HEADER_NO } HeaderMode;
 typedef enum { COMMIT_JOB, COMMIT_TABLE, COMMIT_SHARD } CommitMode;
 typedef enum { VALIDATE_COUNT, VALIDATE_CHECKSUM, VALIDATE_NO } Validation;
 typedef enum { SPLIT_NO, SPLIT_SHARD } SplitMode;
+typedef enum { EXECUTOR_LOCAL, EXECUTOR_SLURM } Executor;
 
 static inline bool mode_replaces(LoadMode mode)
 {
@@ -81,6 +82,8 @@ typedef struct {
     char **needs;
     char *notify;
     char *email;
+    char **host;
+    Executor executor;
 
     GPtrArray *given; /* of "key=value", in the order given */
 } Options;

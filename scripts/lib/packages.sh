@@ -3,12 +3,14 @@
 
 declare -A PACKAGES_FOR=(
     [build]="build-essential meson ninja-build pkg-config libfuse3-dev fuse3 libpq-dev libsqlite3-dev
-             libzstd-dev libglib2.0-dev"
+             libzstd-dev libglib2.0-dev libssh2-1-dev libcurl4-openssl-dev"
     [quickstart]="sqlite3"
     [test]="postgresql sqlite3 zstd python3 python3-pytest python3-pytest-timeout python3-pytest-xdist
-            python3-psycopg2 busybox cpio git jq libarchive-tools openssh-client openssh-server rsync vim zip"
+            python3-psycopg2 busybox cpio git jq libarchive-tools openssh-client openssh-server rsync vim zip
+            openssl time"
+    [servers]="curl libcap2 libwrap0 munge slurm-client slurmctld slurmd"
     [lint]="clang-format clang-tidy shellcheck black flake8 mypy"
-    [bench]="postgresql sqlite3 time python3"
+    [bench]="postgresql sqlite3 time python3 openssh-client openssh-server"
 )
 
 is_installed() {
@@ -42,4 +44,23 @@ install_packages() {
     "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -qq --yes --no-install-recommends "${missing[@]}"
+}
+
+# Usage: install_servers FOLDER. These go in the folder, and not on the system.
+install_servers() {
+    install_packages servers
+    mkdir -p "$1"
+    # Installing vsftpd's package would start an FTP server for the whole network.
+    if [[ ! -x $1/usr/sbin/vsftpd ]]; then
+        echo "Unpacking vsftpd into $1"
+        (cd "$1" && apt-get download -qq vsftpd && dpkg-deb --extract vsftpd_*.deb . && rm vsftpd_*.deb) || return
+    fi
+    if [[ ! -x $1/conda/bin/rclone ]]; then
+        if ! command -v micromamba >/dev/null; then
+            echo "The S3 server is rclone from conda-forge: install micromamba, and run this again." >&2
+            return 1
+        fi
+        echo "Installing rclone from conda-forge into $1"
+        micromamba create --quiet --yes --prefix "$1/conda" --override-channels --channel conda-forge 'rclone>=1.70'
+    fi
 }

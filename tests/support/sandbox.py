@@ -12,6 +12,8 @@ from support.commands import TIME_LIMIT_SECONDS, Result, run
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("SPOOLFS_BINARY", ROOT / "build/spoolfs")).resolve()
 
+# The user's own credentials, agents, proxies and clusters are no business of a test.
+STEERS_A_CLIENT = re.compile(r"AWS_|SSH_|SSL_CERT|SLURM_|SBATCH_|RCLONE_|\w+_proxy$", re.IGNORECASE)
 SANITIZER_REPORT = re.compile(r"runtime error:|(ERROR|WARNING|FATAL): \w+Sanitizer")
 # Distinct from the product's own exit codes, so that a report never passes for an expected failure.
 SANITIZER_EXIT_STATUS = 86
@@ -33,7 +35,11 @@ class Sandbox:
 
         reporting = f"log_path={self.home}/sanitizer:exitcode={SANITIZER_EXIT_STATUS}"
         self.env = {
-            **environment_without_postgres_settings(),
+            **{
+                name: value
+                for name, value in environment_without_postgres_settings().items()
+                if not STEERS_A_CLIENT.match(name)
+            },
             "PATH": f"{BINARY.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}",
             "HOME": str(self.home),
             "XDG_CONFIG_HOME": str(self.home / "config"),

@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from benchmark import report
@@ -16,6 +16,7 @@ from benchmark.shapes import SHAPES
 from benchmark.site import SERVER_SETTINGS, Site
 from benchmark.workloads import Workload, all_workloads, streaming_workloads
 from postgres_server import PostgresServer
+from ssh_server import SshServer
 
 GROWTH = 10
 
@@ -67,9 +68,10 @@ def compare(site: Site, workloads: list[Workload], runs: int) -> list[str]:
 def prepared_site(arguments: argparse.Namespace, rows: int) -> Iterator[Site]:
     print("Preparing the data...", file=sys.stderr)
     with tempfile.TemporaryDirectory(prefix="bench-") as folder, PostgresServer(SERVER_SETTINGS) as server:
-        site = Site(Path(folder), server, SHAPES[arguments.shape], rows)
-        site.prepare((arguments.keep or site.folder).resolve() / f"{arguments.shape}-{site.rows}")
-        yield site
+        with closing(SshServer(Path(folder) / "ssh", {"HOME": folder})) as sshd:
+            site = Site(Path(folder), server, sshd, SHAPES[arguments.shape], rows)
+            site.prepare((arguments.keep or site.folder).resolve() / f"{arguments.shape}-{site.rows}")
+            yield site
 
 
 def is_wanted(name: str, arguments: argparse.Namespace) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from benchmark.shapes import Kind, Shape
 from postgres_server import PostgresServer
+from ssh_server import SshServer
 
 # Durability keeps its defaults. These only keep background work out of the timed part, and scans in order.
 SERVER_SETTINGS = {"max_wal_size": "8GB", "autovacuum": "off", "synchronize_seqscans": "off"}
@@ -36,13 +37,17 @@ class Site:
     data/source.db                     the same rows in SQLite
     target.db                          empty tables
     out/                               what exports write
+    hosts                              a config file in which "here" is the sshd
 
     PostgreSQL has the rows in the database "source", and empty tables in "target" and "indexed".
     """
 
-    def __init__(self, folder: Path, server: PostgresServer, shape: Shape, rows: int) -> None:
+    def __init__(
+        self, folder: Path, server: PostgresServer, sshd: SshServer, shape: Shape, rows: int
+    ) -> None:
         self.folder = folder
         self.server = server
+        self.sshd = sshd
         self.shape = shape
         self.rows = shape.rows_per_table(rows)
         self.data = folder / "data"
@@ -58,6 +63,7 @@ class Site:
         """Generates the input files in `store`, unless an earlier run has left them there."""
         store.mkdir(parents=True, exist_ok=True)
         self.data.symlink_to(store)
+        (self.folder / "hosts").write_text(self.sshd.host_group("here"))
         self.out.mkdir()
         self._create_tables()
 

@@ -8,6 +8,7 @@ from benchmark.site import RAW_LINES, Site
 
 SQLITE_SOURCE = "data/source.db"
 SQLITE_TARGET = "target.db"
+RUN = '/usr/bin/time --format=%M --append --output=peak-kilobytes "$SPOOLFS_BINARY" run'
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,7 @@ def copy(site: Site, origin: Place, target: Place) -> Work:
 def job(site: Site, origin: Place, target: Place) -> Work:
     table = "/t" if site.shape.table_count == 1 else ""
     script = (
-        '/usr/bin/time --format=%M --append --output=peak-kilobytes "$SPOOLFS_BINARY" run '
-        f"--source a={origin.source} --source b={target.source} "
+        f"{RUN} --source a={origin.source} --source b={target.source} "
         f"from=a/{origin.schema}{table} to=b/{target.schema}{table}"
     )
     return Work(Command(script, target.result), [], is_job=True)
@@ -231,6 +231,27 @@ def copy_workloads(site: Site) -> list[Workload]:
     ]
 
 
+def sftp_workloads(site: Site) -> list[Workload]:
+    """Both sides sync what they write."""
+
+    def workload(name: str, command: str, origin: str, target: str) -> Workload:
+        batch = f"{command} -f {site.data}/*.csv {site.out}/\n"
+        ours = f"{RUN} --config hosts 'from={origin}{site.data}/*.csv' to={target}{site.out}/"
+        return Workload(
+            name,
+            f"sftp {command} -f",
+            Command(f"sftp -F {site.sshd.folder}/config -b - here", results.csv_files, batch),
+            Work(Command(ours, results.csv_files), [], is_job=True),
+            floor=0.8,
+            aim=1,
+        )
+
+    return [
+        workload("SFTP upload", "put", "", "sftp://here"),
+        workload("SFTP download", "get", "sftp://here", ""),
+    ]
+
+
 def reference_workloads(site: Site) -> list[Workload]:
     """Comparisons that have no floor."""
     source, target = postgres(site, "source"), postgres(site, "target")
@@ -277,6 +298,7 @@ def all_workloads(site: Site) -> list[Workload]:
         *postgres_workloads(site),
         *sqlite_workloads(site),
         *copy_workloads(site),
+        *sftp_workloads(site),
         *reference_workloads(site),
     ]
 

@@ -1,0 +1,1 @@
+curl_sources = files('ftp.c', 'http.c', 'request.c', 's3.c', 's3_request.c')
