@@ -227,11 +227,6 @@ typedef struct {
 bool sqlite_feed_attach(Connection *db, Feed *feed, GError **error);
 void sqlite_feed_detach(Connection *db);
 
-/* write.c and merge.c */
-
-#define SQLITE_STAGE "temp.\"spoolfs/stage\""
-
-/* One load into one table. */
 /* fetch.c */
 #define SQLITE_TAKE_ROW "spoolfs_take_row"
 void sqlite_add_take_row(Connection *db);
@@ -246,6 +241,11 @@ Flusher *sqlite_flusher_start(Connection *db);
 /* Frees it. Accepts NULL. */
 bool sqlite_flusher_stop(Flusher *flusher, GError **error);
 
+/* write.c and merge.c */
+
+#define SQLITE_STAGE "temp.\"spoolfs/stage\""
+
+/* One load into one table. */
 typedef struct {
     RowSink sink;
     Connection *db;

@@ -19,7 +19,6 @@ typedef struct {
     RunState state;
     gint64 started, last_status;
     GString *rejects; /* lines that wait to be kept together */
-
 } Run;
 
 void run_log(Jobs *jobs, int64_t id, const char *subject, const char *text)

@@ -3,7 +3,6 @@
 
 static bool refuse_any(const Options *options, const char *keys, const char *reason, GError **error)
 {
-
     g_auto(GStrv) words = g_strsplit(keys, " ", -1);
     for (char **key = words; *key; key++) {
         const char *value = options_given(options, *key);

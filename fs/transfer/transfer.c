@@ -11,7 +11,6 @@ static void transfer_clear(Transfer *transfer)
     g_hash_table_unref(transfer->present);
     g_hash_table_unref(transfer->globs_used);
     g_hash_table_unref(transfer->passed_over);
-
     store_free(transfer->origin_store);
     store_free(transfer->target_store);
     options_free(transfer->options);

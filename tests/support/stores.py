@@ -68,6 +68,7 @@ def serve_ftp(sandbox: Sandbox, folder: Path, scheme: str) -> Iterator[Store]:
         f"listen_port={port}",
         f"anon_root={folder}",
         "delay_failed_login=0",
+        "ftp_username=nobody",  # only the package's own script would add a user "ftp"
     ]
     settings += [f"email_password_file={sandbox.path}/passwords"]
     if scheme == "ftps":
