@@ -2,7 +2,7 @@ subdir('format/ddl')
 
 # From the lowest layer up.
 engine_sources = files(
-  'core/batch.c', 'core/buffer.c', 'core/calendar.c', 'core/cancel.c', 'core/command.c', 'core/error.c', 'core/message.c',
+  'core/answer.c', 'core/batch.c', 'core/buffer.c', 'core/calendar.c', 'core/cancel.c', 'core/command.c', 'core/error.c', 'core/message.c',
   'core/host.c',
   'core/names.c',
   'core/number_parse.c', 'core/number_print.c', 'core/option_keys.c', 'core/options.c', 'core/shape.c',
@@ -16,6 +16,10 @@ engine_sources = files(
   'steps/checksum.c',
   'steps/conform.c', 'steps/fingerprint.c', 'steps/fit_loose.c', 'steps/fit_typed.c', 'steps/infer.c',
   'steps/present.c', 'steps/shortcut.c', 'steps/spelling_numbers.c', 'steps/spelling_times.c',
+  'staging/ask.c', 'staging/bookmarks.c', 'staging/built_in.c', 'staging/judge.c', 'staging/rules.c',
+  'staging/stage.c', 'staging/strategy.c', 'staging/template.c', 'staging/violations.c',
+  'journals/journal.c', 'journals/subscribers.c',
+  'copy/screen.c', 'copy/write_staged.c',
   'copy/batch_spool.c', 'copy/create.c', 'copy/export.c', 'copy/file_feed.c', 'copy/load.c',
   'copy/mapping.c', 'copy/output.c', 'copy/pump.c', 'copy/reading.c', 'copy/spool.c', 'copy/table_feed.c',
   'copy/file_sink.c', 'copy/joined_feed.c', 'copy/sifting_sink.c', 'copy/sliced_feed.c',
@@ -27,14 +31,16 @@ engine_sources = files(
   'transfer/order.c', 'transfer/pieces.c', 'transfer/progress.c', 'transfer/report.c', 'transfer/steps.c',
   'transfer/to_files.c', 'transfer/to_tables.c', 'transfer/transaction.c', 'transfer/transfer.c',
   'transfer/units.c', 'transfer/units_files.c', 'transfer/units_tables.c',
+  'transfer/audit.c', 'transfer/cursor.c', 'transfer/error_rows.c', 'transfer/error_table.c',
+  'transfer/increments.c', 'transfer/recycle.c', 'transfer/terms.c',
   'remote/brief.c', 'remote/follower.c', 'remote/host_dealer.c', 'remote/host_run.c', 'remote/perform.c',
   'remote/protocol.c', 'remote/reporter.c', 'remote/serve.c', 'remote/slurm.c',
-  'tree/activity.c', 'tree/definition_files.c', 'tree/export_content.c', 'tree/provider.c',
+  'tree/activity.c', 'tree/definition_files.c', 'tree/export_content.c', 'tree/journals.c', 'tree/provider.c',
   'tree/queries.c', 'tree/rows_intake.c', 'tree/tables.c', 'tree/tree.c',
   'jobs/control_files.c', 'jobs/definitions.c', 'jobs/history.c', 'jobs/jobs.c', 'jobs/jobs_folder.c',
   'jobs/needs.c', 'jobs/notices.c', 'jobs/reports.c', 'jobs/run.c', 'jobs/run_files.c', 'jobs/schedule.c',
   'jobs/settle.c',
-  'jobs/spec.c', 'jobs/state_file.c', 'jobs/streams.c', 'jobs/tallies.c')
+  'jobs/spec.c', 'jobs/state_file.c', 'jobs/strategies_folder.c', 'jobs/streams.c', 'jobs/tallies.c')
 
 zstd = dependency('libzstd')
 fuse = dependency('fuse3', version: '>= 3.12', include_type: 'system')

@@ -76,7 +76,7 @@ bool pg_copy_end(CopyIn *copy, GError **error)
     copy->open = false;
     g_autoptr(PGresult) result = pg_collect(copy->pg, PQputCopyEnd(copy->pg->conn, NULL), error);
     if (result)
-        copy->stored += g_ascii_strtoll(PQcmdTuples(result), NULL, 10);
+        copy->stored += pg_changed(result);
     else
         blame_row(copy, error);
     return result != NULL;

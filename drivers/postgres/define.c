@@ -58,25 +58,33 @@ static const char PARTITIONS_SQL[] = PG_WITH_TREE
 
 static const char OMISSIONS_SQL[] = PG_WITH_TREE
     "SELECT format('trigger \"%s\"', tgname) FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM tree) AND NOT "
-    "tgisinternal"
-    " UNION SELECT format('policy \"%s\"', polname) FROM pg_policy WHERE polrelid = $1::regclass"
-    " UNION SELECT 'row-level security' FROM pg_class WHERE oid = $1::regclass AND relrowsecurity"
-    " UNION SELECT 'UNLOGGED' FROM pg_class WHERE oid = $1::regclass AND relpersistence = 'u'"
-    " UNION SELECT format('rule \"%s\"', rulename) FROM pg_rewrite WHERE ev_class = $1::regclass AND "
-    "rulename <> '_RETURN'"
-    " UNION SELECT format('inheritance from %s', inhparent::regclass) FROM pg_inherits JOIN pg_class c ON "
-    "c.oid = inhrelid"
-    "  WHERE c.oid = $1::regclass AND NOT c.relispartition"
-    " UNION SELECT format('index \"%s\" of a partition', c.relname) FROM tree JOIN pg_index ON indrelid = "
-    "tree.oid"
-    "  JOIN pg_class c ON c.oid = indexrelid WHERE depth > 0 AND NOT c.relispartition"
-    " UNION SELECT format('constraint \"%s\" of a partition', conname) FROM tree JOIN pg_constraint ON "
-    "conrelid = tree.oid"
-    "  WHERE depth > 0 AND contype IN ('c', 'f') AND coninhcount = 0 AND conparentid = 0"
-    " UNION SELECT format('the columns that constraint \"%s\" sets on delete', conname) FROM pg_constraint k"
-    "  WHERE conrelid = $1::regclass AND contype = 'f' AND pg_get_constraintdef(k.oid) ~ 'SET (NULL|DEFAULT) "
-    "[(]'"
-    " ORDER BY 1";
+    "tgisinternal AND NOT " PG_IS_OURS(
+        "tgname") " UNION SELECT format('policy \"%s\"', polname) FROM pg_policy WHERE polrelid = "
+                  "$1::regclass"
+                  " UNION SELECT 'row-level security' FROM pg_class WHERE oid = $1::regclass AND "
+                  "relrowsecurity"
+                  " UNION SELECT 'UNLOGGED' FROM pg_class WHERE oid = $1::regclass AND relpersistence = 'u'"
+                  " UNION SELECT format('rule \"%s\"', rulename) FROM pg_rewrite WHERE ev_class = "
+                  "$1::regclass AND "
+                  "rulename <> '_RETURN'"
+                  " UNION SELECT format('inheritance from %s', inhparent::regclass) FROM pg_inherits JOIN "
+                  "pg_class c ON "
+                  "c.oid = inhrelid"
+                  "  WHERE c.oid = $1::regclass AND NOT c.relispartition"
+                  " UNION SELECT format('index \"%s\" of a partition', c.relname) FROM tree JOIN pg_index ON "
+                  "indrelid = "
+                  "tree.oid"
+                  "  JOIN pg_class c ON c.oid = indexrelid WHERE depth > 0 AND NOT c.relispartition"
+                  " UNION SELECT format('constraint \"%s\" of a partition', conname) FROM tree JOIN "
+                  "pg_constraint ON "
+                  "conrelid = tree.oid"
+                  "  WHERE depth > 0 AND contype IN ('c', 'f') AND coninhcount = 0 AND conparentid = 0"
+                  " UNION SELECT format('the columns that constraint \"%s\" sets on delete', conname) FROM "
+                  "pg_constraint k"
+                  "  WHERE conrelid = $1::regclass AND contype = 'f' AND pg_get_constraintdef(k.oid) ~ 'SET "
+                  "(NULL|DEFAULT) "
+                  "[(]'"
+                  " ORDER BY 1";
 
 /* The text between two places, trimmed; or NULL if there is none. */
 static char *text_between(const char *start, const char *end)
@@ -211,11 +219,21 @@ static Table *define(Postgres *pg, const TableName *name, GError **error)
     return pg_define_prerequisites(pg, table, error) ? g_steal_pointer(&table) : NULL;
 }
 
-Table *pg_define(Connection *db, const TableName *name, GError **error)
+static Table *define_from(Connection *db, const char *schema, const TableName *name, GError **error)
 {
-    g_autofree char *path = pg_enter_schema(pg_of(db), name->schema, true, error);
+    g_autofree char *path = pg_enter_schema(pg_of(db), schema, true, error);
     if (!path)
         return NULL;
     g_autoptr(Table) table = define(pg_of(db), name, error);
     return pg_leave_schema(pg_of(db), path, table ? error : NULL) ? g_steal_pointer(&table) : NULL;
+}
+
+Table *pg_define(Connection *db, const TableName *name, GError **error)
+{
+    return define_from(db, name->schema, name, error);
+}
+
+Table *pg_define_in_full(Connection *db, const TableName *name, GError **error)
+{
+    return define_from(db, "pg_catalog", name, error);
 }

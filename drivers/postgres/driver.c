@@ -7,6 +7,8 @@ const DatabaseDriver POSTGRES_DRIVER = {
     .max_columns = 1600,
     .real_holds_nan = true,
     .has_exact_decimals = true,
+    .stager = &PG_STAGER,
+    .journaler = &PG_JOURNALER,
 
     .accepts = pg_accepts,
     .locate = pg_locate,
@@ -36,6 +38,7 @@ const DatabaseDriver POSTGRES_DRIVER = {
     .defer_references = pg_defer_references,
     .restore_references = pg_restore_references,
     .execute = pg_execute,
+    .ask = pg_answer,
     .commit = pg_commit,
     .name_transaction = pg_name_transaction,
     .learn_fate = pg_learn_fate,

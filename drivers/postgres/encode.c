@@ -176,15 +176,15 @@ static bool fail_to_fit(const Column *column, const Value *value, GError **error
                 column->name, excerpt, type);
 }
 
-bool pg_encode_binary(const Field *fields, size_t count, Batch *batch, GError **error)
+bool pg_encode_binary(const Field *fields, size_t count, bool with_ids, Batch *batch, GError **error)
 {
     Buffer *out = &batch->encoded;
     for (size_t row = 0; row < batch->rows; row++) {
         const Value *values = batch_row(batch, row);
-        size_t bound = FIELD_OVERHEAD + count * (SCALAR_TEXT_MAX + FIELD_OVERHEAD);
+        size_t bound = FIELD_OVERHEAD + (count + 1) * (SCALAR_TEXT_MAX + FIELD_OVERHEAD);
         for (size_t i = 0; i < batch->width; i++)
             bound += values[i].length;
-        char *to = put_16(buffer_reserve(out, bound), (int64_t)count);
+        char *to = put_16(buffer_reserve(out, bound), (int64_t)count + with_ids);
         for (size_t i = 0; i < count; i++) {
             const Value *value = &values[fields[i].place];
             if (value->kind == VALUE_NULL) {
@@ -197,7 +197,7 @@ bool pg_encode_binary(const Field *fields, size_t count, Batch *batch, GError **
             put_32(to, end - to - 4);
             to = end;
         }
-        buffer_end_at(out, to);
+        buffer_end_at(out, with_ids ? put_64(put_32(to, 8), (int64_t)batch_row_id(batch, row)) : to);
     }
     return true;
 }
@@ -225,7 +225,7 @@ static inline char *put_text(char *to, const Value *value)
                                   : value_put_text(to, value);
 }
 
-void pg_encode_text(const Field *fields, size_t count, Batch *batch)
+void pg_encode_text(const Field *fields, size_t count, bool with_ids, Batch *batch)
 {
     Buffer *out = &batch->encoded;
     for (size_t row = 0; row < batch->rows; row++) {
@@ -236,6 +236,11 @@ void pg_encode_text(const Field *fields, size_t count, Batch *batch)
             if (i)
                 *to++ = '\t';
             buffer_end_at(out, put_text(to, value));
+        }
+        if (with_ids) {
+            Value id = value_scalar(VALUE_INTEGER, (int64_t)batch_row_id(batch, row));
+            buffer_append_byte(out, '\t');
+            buffer_end_at(out, value_put_text(buffer_reserve(out, SCALAR_TEXT_MAX), &id));
         }
         buffer_append_byte(out, '\n');
     }

@@ -23,7 +23,8 @@ static const char STAGE_COLUMNS_SQL[] =
 
 static const char GUARDED_SQL[] = PG_WITH_TREE
     "SELECT true FROM tree JOIN pg_class c USING (oid) WHERE relhasrules OR row_security_active(c.oid)"
-    " OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal AND tgenabled <> 'D')";
+    " OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal AND tgenabled <> 'D'"
+    " AND NOT " PG_IS_OURS("tgname") ")";
 
 bool pg_loads_all(const Load *load, char *const *columns)
 {
@@ -73,12 +74,18 @@ static char *spell_match(const char *left, char *const *lefts, const char *right
     return g_string_free(sql, false);
 }
 
-static char *spell_columns(const char *alias, char *const *names)
+GPtrArray *pg_list_referrers(Connection *db, const Table *table, GError **error)
 {
-    GString *sql = g_string_new(NULL);
-    for (size_t i = 0; names[i]; i++)
-        sql_append(sql, "%s%s.%N", i ? ", " : "", alias, names[i]);
-    return g_string_free(sql, false);
+    g_autoptr(PGresult) references = pg_query_about(pg_of(db), REFERENCES_SQL, &table->name, error);
+    GPtrArray *referrers = references ? referrers_new() : NULL;
+    for (int row = 0; row < PQntuples(references); row++) {
+        g_auto(GStrv) from = pg_list(references, row, FROM_COLUMNS);
+        g_auto(GStrv) to = pg_list(references, row, TO_COLUMNS);
+        Referrer referrer = {pg_text(references, row, FROM_NAME), pg_text(references, row, FROM_ROWS),
+                             spell_match("r", from, "t", to), pg_flag(references, row, IS_OWN)};
+        g_ptr_array_add(referrers, g_memdup2(&referrer, sizeof referrer));
+    }
+    return referrers;
 }
 
 /* A referenced row survives if the stage has its key, with the referenced values unchanged. */
@@ -106,7 +113,7 @@ static bool check_reference(const Load *load, int row, char *const *key, GError 
     /* The table's references to itself count as they will be, not as they are. */
     g_autofree char *referrers =
         own && pg_loads_all(load, from) ? sql_format("%T", &PG_STAGE) : pg_text(references, row, FROM_ROWS);
-    g_autofree char *values = spell_columns("t", to);
+    g_autofree char *values = sql_qualify("t", to);
     g_autofree char *refers = spell_match("r", from, "t", to);
     g_autofree char *survives = spell_survives(load, key, to);
     g_autoptr(PGresult) lost = pg_ask(
@@ -135,21 +142,28 @@ bool pg_check_references(const Load *load, char *const *key, GError **error)
     return pg_set_row_security(load->pg, row_security, error);
 }
 
-bool pg_create_stage(const Load *load, char *const *key, GError **error)
+char *pg_spell_stage_columns(Postgres *pg, const TableName *table, char *const *columns, char *const *key,
+                             GError **error)
 {
-    g_autoptr(PGresult) columns = pg_query_about(load->pg, STAGE_COLUMNS_SQL, &load->table->name, error);
-    if (!columns)
-        return false;
-    g_autoptr(GString) list = g_string_new(NULL);
-    for (int row = 0; row < PQntuples(columns); row++) {
-        const char *name = PQgetvalue(columns, row, 0);
+    g_autoptr(PGresult) types = pg_query_about(pg, STAGE_COLUMNS_SQL, table, error);
+    if (!types)
+        return NULL;
+    GString *list = g_string_new(NULL);
+    for (int row = 0; row < PQntuples(types); row++) {
+        const char *name = PQgetvalue(types, row, 0);
         /* A NULL in a key would match nothing, so its row would be added again by every load. */
         bool required = key && g_strv_contains((const char *const *)key, name);
-        if (pg_loads(load, name))
-            sql_append(list, "%s%N %s%s", list->len ? ", " : "", name, PQgetvalue(columns, row, 1),
+        if (g_strv_contains((const char *const *)columns, name))
+            sql_append(list, "%s%N %s%s", list->len ? ", " : "", name, PQgetvalue(types, row, 1),
                        required ? " NOT NULL" : "");
     }
-    return pg_run(load->pg, error, "CREATE TEMP TABLE %T (%s) ON COMMIT DROP", &PG_STAGE, list->str);
+    return g_string_free(list, false);
+}
+
+bool pg_create_stage(const Load *load, char *const *key, GError **error)
+{
+    g_autofree char *list = pg_spell_stage_columns(load->pg, &load->table->name, load->columns, key, error);
+    return list && pg_run(load->pg, error, "CREATE TEMP TABLE %T (%s) ON COMMIT DROP", &PG_STAGE, list);
 }
 
 static bool check_repeats(const Load *load, char *const *key, GError **error)
@@ -200,8 +214,8 @@ static char *spell_update(const Load *load, const char *same_key)
             sql_append(changes, "%s%N = s.%N", changes->len ? ", " : "", *name, *name);
     if (!changes->len)
         return NULL;
-    g_autofree char *before = spell_columns("t", load->columns);
-    g_autofree char *after = spell_columns("s", load->columns);
+    g_autofree char *before = sql_qualify("t", load->columns);
+    g_autofree char *after = sql_qualify("s", load->columns);
     return sql_format("UPDATE %s t SET %s FROM %T s WHERE %s AND record_image_ne(ROW(%s), ROW(%s))",
                       load->own_rows, changes->str, &PG_STAGE, same_key, before, after);
 }
@@ -232,21 +246,25 @@ static bool run_together(Postgres *pg, char *const *steps, size_t uncounted, int
 static bool run_counting(Postgres *pg, const char *sql, int64_t *written, GError **error)
 {
     g_autoptr(PGresult) result = pg_query(pg, sql, NULL, error);
-    *written += result ? g_ascii_strtoll(PQcmdTuples(result), NULL, 10) : 0;
+    *written += result ? pg_changed(result) : 0;
     return result != NULL;
 }
 
-/* Policies, rules and triggers can pass a row over without a word. Where the table has any, this counts the
- * staged rows that are not yet in it. */
+bool pg_is_guarded(Postgres *pg, const TableName *table, bool *guarded, GError **error)
+{
+    return pg_take_flag(pg_query_about(pg, GUARDED_SQL, table, error), guarded);
+}
+
+/* Where the table is guarded, this counts the staged rows that are not yet in it. */
 static bool count_due(const Load *load, const char *same_key, int64_t *due, GError **error)
 {
     bool guarded;
-    if (!pg_take_flag(pg_query_about(load->pg, GUARDED_SQL, &load->table->name, error), &guarded))
+    if (!pg_is_guarded(load->pg, &load->table->name, &guarded, error))
         return false;
     if (!guarded)
         return true;
-    g_autofree char *before = spell_columns("t", load->columns);
-    g_autofree char *after = spell_columns("s", load->columns);
+    g_autofree char *before = sql_qualify("t", load->columns);
+    g_autofree char *after = sql_qualify("s", load->columns);
     g_autoptr(PGresult) count = pg_ask(load->pg, error,
                                        "SELECT count(*) FROM %T s WHERE NOT EXISTS (SELECT FROM %s t WHERE "
                                        "%s AND record_image_eq(ROW(%s), ROW(%s)))",

@@ -4,8 +4,8 @@
 
 #include <libpq-fe.h>
 
-#include "spoolfs/database.h"
-#include "spoolfs/sql.h"
+#include "spoolfs/journaler.h"
+#include "spoolfs/stager.h"
 
 #define PG_DIALECT "postgresql"
 enum { PG_MAX_NAME_BYTES = 63 };
@@ -33,6 +33,10 @@ static inline Postgres *pg_of(Connection *db)
 }
 
 extern const DatabaseDriver POSTGRES_DRIVER;
+extern const Stager PG_STAGER;
+extern const Journaler PG_JOURNALER;
+
+#define PG_IS_OURS(name) "starts_with(" name ", '" OWN_NAME_PREFIX "')"
 
 /* location.c */
 bool pg_accepts(const char *location);
@@ -65,7 +69,6 @@ bool pg_ready(Postgres *pg, GError **error);
 PGresult *pg_collect(Postgres *pg, int sent, GError **error);
 /* One statement. The parameters are optional, and end with NULL. */
 PGresult *pg_query(Postgres *pg, const char *sql, const char *const *parameters, GError **error);
-#define PARAMETERS(...) ((const char *const[]){__VA_ARGS__, NULL})
 /* The same for SQL that is a constant. Planning a look into the catalog takes far longer than running it, so
  * the server keeps the plan. */
 PGresult *pg_query_often(Postgres *pg, const char *sql, const char *parameter, GError **error);
@@ -86,6 +89,8 @@ bool pg_take_flag(PGresult *result, bool *flag);
 char *pg_text(const PGresult *result, int row, int column);
 bool pg_flag(const PGresult *result, int row, int column);
 int64_t pg_integer(const PGresult *result, int row, int column);
+/* The rows that a statement wrote. */
+int64_t pg_changed(PGresult *result);
 char **pg_list(const PGresult *result, int row, int column);
 
 /* errors.c */
@@ -159,6 +164,7 @@ bool pg_list_extras(Connection *db, const char *schema, Notes *extras, GError **
 
 /* define.c */
 Table *pg_define(Connection *db, const TableName *name, GError **error);
+Table *pg_define_in_full(Connection *db, const TableName *name, GError **error);
 
 /* prerequisites.c */
 /* The options of a row of pg_sequence that are not the usual ones, or NULL. */
@@ -199,8 +205,9 @@ typedef struct {
 } Field;
 
 bool pg_has_binary_form(const Type *type);
-bool pg_encode_binary(const Field *fields, size_t count, Batch *batch, GError **error);
-void pg_encode_text(const Field *fields, size_t count, Batch *batch);
+/* `with_ids` adds each row's id as a last field. */
+bool pg_encode_binary(const Field *fields, size_t count, bool with_ids, Batch *batch, GError **error);
+void pg_encode_text(const Field *fields, size_t count, bool with_ids, Batch *batch);
 
 /* copy_in.c */
 extern const char PG_BINARY_HEADER[19], PG_BINARY_TRAILER[2];
@@ -246,6 +253,12 @@ extern const TableName PG_STAGE;
 bool pg_loads_all(const Load *load, char *const *columns);
 bool pg_find_references(Load *load, GError **error);
 bool pg_is_referenced_by_others(const Load *load);
+GPtrArray *pg_list_referrers(Connection *db, const Table *table, GError **error);
+/* Whether policies, rules or triggers could pass a row over without a word. */
+bool pg_is_guarded(Postgres *pg, const TableName *table, bool *guarded, GError **error);
+/* Declares these columns of a table for a stage. Those of the key, which is optional, refuse NULL. */
+char *pg_spell_stage_columns(Postgres *pg, const TableName *table, char *const *columns, char *const *key,
+                             GError **error);
 /* The loaded columns by which a referenced table's rows can be matched, or NULL. */
 char **pg_choose_merge_key(const Load *load);
 /* Fails if a row that is referenced has no match in the stage. With no key, none has. */
@@ -287,6 +300,7 @@ char *pg_name_array(const TableName *tables, size_t count);
 /* Rewrites each :NAME as $n. Given an array, it adds their values and a NULL, and fails if one has none. */
 char *pg_number_parameters(Postgres *pg, const char *sql, GPtrArray *values, GError **error);
 bool pg_execute(Connection *db, const char *statements, GError **error);
+Answer *pg_answer(Connection *db, const char *statement, const char *const *values, GError **error);
 
 /* read_bound.c: COPY takes no parameters, so a SELECT that has some is read row by row. */
 RowSource *pg_read_bound(Postgres *pg, const Shape *shape, const char *select, const GPtrArray *values,

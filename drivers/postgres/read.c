@@ -34,6 +34,23 @@ static void append_bound(GString *sql, const Shard *shard, const char *compariso
         sql_append(sql, " AND ctid %s '(%I,0)'", comparison, bound);
 }
 
+/* COPY takes no parameters, so the value is bound to a setting. */
+static bool append_floor(Postgres *pg, GString *sql, const Selection *selection, GError **error)
+{
+    const Floor *floor = &selection->floor;
+    if (!floor->column)
+        return true;
+    sql_append(sql, " AND %N IS NOT NULL", floor->column);
+    if (floor->value.kind == VALUE_NULL)
+        return true;
+    const Column *column = shape_find(selection->whole, floor->column);
+    g_autofree char *type = column->type_name ? g_strdup(column->type_name) : type_spell(&column->type);
+    g_autofree char *value = value_to_string(&floor->value);
+    sql_append(sql, " AND %N >= current_setting('spoolfs.floor')::%s", floor->column, type);
+    return pg_succeeded(
+        pg_query(pg, "SELECT set_config('spoolfs.floor', $1, true)", PARAMETERS(value), error));
+}
+
 static char *build_select(Postgres *pg, const Selection *selection, const Shard *shard, GError **error)
 {
     g_autoptr(GString) sql = g_string_new("SELECT ");
@@ -43,6 +60,8 @@ static char *build_select(Postgres *pg, const Selection *selection, const Shard 
         (selection->where && !sql_check_fragment(selection->where, SQL_RICH_STRINGS, error)))
         return NULL;
     sql_append(sql, " WHERE (%s\n)", selection->where ? selection->where : "true");
+    if (!append_floor(pg, sql, selection, error))
+        return NULL;
     if (shard && shard->has_low)
         append_bound(sql, shard, ">=", shard->low);
     if (shard && shard->has_high)

@@ -144,6 +144,11 @@ int64_t pg_integer(const PGresult *result, int row, int column)
     return g_ascii_strtoll(PQgetvalue(result, row, column), NULL, 10);
 }
 
+int64_t pg_changed(PGresult *result)
+{
+    return g_ascii_strtoll(PQcmdTuples(result), NULL, 10);
+}
+
 char **pg_list(const PGresult *result, int row, int column)
 {
     if (PQgetisnull(result, row, column))

@@ -4,10 +4,10 @@
 
 enum { SUSPEND, RESUME };
 
-/* The triggers that enforce constraints are internal, and are left alone. */
+/* The triggers that enforce constraints are internal, and are left alone. So are a journal's. */
 #define ACTIVE_TRIGGERS                                                                                      \
     " FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM tree) AND tgenabled IN ('O', 'A')"                   \
-    " AND (NOT tgisinternal OR tgconstraint = 0)"
+    " AND (NOT tgisinternal OR tgconstraint = 0) AND NOT " PG_IS_OURS("tgname")
 
 static const char TRIGGERS_SQL[] =
     PG_WITH_TREE "SELECT format('ALTER TABLE ONLY %s DISABLE TRIGGER %I', tgrelid::regclass, tgname),"

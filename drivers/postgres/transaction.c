@@ -137,10 +137,11 @@ bool pg_lock_table(Connection *db, const TableName *name, LoadMode mode, GError 
 {
     /* EXCLUSIVE admits readers, but no new reference to a row. An upsert must keep other writers from adding
      * a key between its update and its insert. */
-    static const char *const LOCKS[] = {[MODE_REPLACE] = "EXCLUSIVE",
-                                        [MODE_TRUNCATE] = "ACCESS EXCLUSIVE",
-                                        [MODE_APPEND] = "ROW EXCLUSIVE",
-                                        [MODE_UPSERT] = "SHARE ROW EXCLUSIVE"};
+    static const char *const LOCKS[] = {
+        [MODE_REPLACE] = "EXCLUSIVE",    [MODE_TRUNCATE] = "ACCESS EXCLUSIVE",
+        [MODE_APPEND] = "ROW EXCLUSIVE", [MODE_UPSERT] = "SHARE ROW EXCLUSIVE",
+        [MODE_SYNC] = "EXCLUSIVE",       [MODE_HISTORY] = "SHARE ROW EXCLUSIVE",
+        [MODE_CHANGES] = "EXCLUSIVE"};
     return pg_run(pg_of(db), error, "LOCK %T IN %s MODE", name, LOCKS[mode]);
 }
 

@@ -33,17 +33,33 @@ char *pg_number_parameters(Postgres *pg, const char *sql, GPtrArray *values, GEr
     return g_strconcat(numbered->str, copied, NULL);
 }
 
-static bool execute_one(Postgres *pg, const char *statement, GError **error)
+static PGresult *execute_one(Postgres *pg, const char *statement, GError **error)
 {
     if (sql_controls_transaction(statement, SQL_RICH_STRINGS) ||
         token_is(sql_token(statement, SQL_RICH_STRINGS), "COPY"))
-        return fail(error, ERROR_DATA,
-                    "the SQL runs inside the job's transaction, and may not begin or end one, or COPY");
+        return fail_null(error, ERROR_DATA,
+                         "the SQL runs inside the job's transaction, and may not begin or end one, or COPY");
     if (token_is(sql_token(statement, SQL_RICH_STRINGS), "DEALLOCATE"))
-        return fail(error, ERROR_DATA, "the SQL shares its session with the job, and may not DEALLOCATE");
+        return fail_null(error, ERROR_DATA,
+                         "the SQL shares its session with the job, and may not DEALLOCATE");
     g_autoptr(GPtrArray) values = g_ptr_array_new();
     g_autofree char *sql = pg_number_parameters(pg, statement, values, error);
-    return sql && pg_succeeded(pg_query(pg, sql, (const char *const *)values->pdata, error));
+    return sql ? pg_query(pg, sql, (const char *const *)values->pdata, error) : NULL;
+}
+
+Answer *pg_answer(Connection *db, const char *statement, const char *const *values, GError **error)
+{
+    g_autoptr(PGresult) result =
+        values ? pg_query(pg_of(db), statement, values, error) : execute_one(pg_of(db), statement, error);
+    if (!result)
+        return NULL;
+    Answer *answer = answer_new();
+    *answer =
+        (Answer){answer->cells, (size_t)PQnfields(result), (size_t)PQntuples(result), pg_changed(result)};
+    for (int row = 0; row < PQntuples(result); row++)
+        for (int column = 0; column < PQnfields(result); column++)
+            g_ptr_array_add(answer->cells, pg_text(result, row, column));
+    return answer;
 }
 
 bool pg_execute(Connection *db, const char *statements, GError **error)
@@ -57,7 +73,7 @@ bool pg_execute(Connection *db, const char *statements, GError **error)
             continue;
         }
         g_autofree char *statement = g_strndup(start, (size_t)(token.start - start));
-        if (!empty && !execute_one(pg_of(db), statement, error))
+        if (!empty && !pg_succeeded(execute_one(pg_of(db), statement, error)))
             return false;
         if (token.kind == TOKEN_END)
             return true;

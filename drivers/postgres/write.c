@@ -145,8 +145,8 @@ static bool encode_rows(const RowSink *self, Batch *batch, GError **error)
 {
     const Writer *writer = (const Writer *)self;
     if (writer->copy.binary)
-        return pg_encode_binary(writer->fields, writer->field_count, batch, error);
-    pg_encode_text(writer->fields, writer->field_count, batch);
+        return pg_encode_binary(writer->fields, writer->field_count, false, batch, error);
+    pg_encode_text(writer->fields, writer->field_count, false, batch);
     return true;
 }
 

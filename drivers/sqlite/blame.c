@@ -1,11 +1,11 @@
 /* Saying which column and which rows a table refused. SQLite tells only in the words of its messages. */
 #include "driver.h"
 
-char *sqlite_join_values(const Result *result, size_t row)
+char *sqlite_join_values(const Answer *result, size_t row)
 {
     GString *values = g_string_new(NULL);
     for (size_t i = 0; i < result->width; i++) {
-        const char *text = result_text(result, row, i);
+        const char *text = answer_text(result, row, i);
         sql_append(values, "%s%s", i ? ", " : "", text ? text : "");
     }
     return g_string_free(values, false);
@@ -80,7 +80,7 @@ bool sqlite_fail_index(Connection *db, const Table *table, const char *sql, Blam
                index_condition(sql));
     for (char **column = columns; *column; column++)
         sql_append(select, " AND %N NOT NULL", *column);
-    g_autoptr(Result) repeated =
+    g_autoptr(Answer) repeated =
         sqlite_query(db, NULL, "%s GROUP BY %L HAVING count(*) > 1 LIMIT 1", select->str, columns);
     if (repeated && repeated->count)
         *blame = (Blame){.columns = g_steal_pointer(&columns),

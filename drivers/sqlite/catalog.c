@@ -34,15 +34,15 @@ GPtrArray *sqlite_list_tables(Connection *db, const char *schema, GError **error
     int64_t bytes;
     if (!check_schema(schema, error) || !sqlite_touch(db, error) || !measure_file(db, &bytes, error))
         return NULL;
-    g_autoptr(Result) tables = sqlite_query(
+    g_autoptr(Answer) tables = sqlite_query(
         db, error, "SELECT name, type = 'view' FROM pragma_table_list WHERE " USER_TABLES " ORDER BY name");
     if (!tables)
         return NULL;
 
     GPtrArray *entries = table_entries_new();
     for (size_t i = 0; i < tables->count; i++) {
-        TableKind kind = result_integer(tables, i, 1) ? TABLE_VIEW : TABLE_PLAIN;
-        TableEntry *entry = table_entries_add(entries, SQLITE_SCHEMA_NAME, result_text(tables, i, 0), kind);
+        TableKind kind = answer_integer(tables, i, 1) ? TABLE_VIEW : TABLE_PLAIN;
+        TableEntry *entry = table_entries_add(entries, SQLITE_SCHEMA_NAME, answer_text(tables, i, 0), kind);
         entry->estimated_bytes = (uint64_t)bytes / tables->count;
     }
     return entries;
@@ -52,7 +52,7 @@ bool sqlite_find_layout(Connection *db, const TableName *name, Layout *layout, G
 {
     if (!check_schema(name->schema, error) || !sqlite_touch(db, error))
         return false;
-    g_autoptr(Result) found = sqlite_query(db, error,
+    g_autoptr(Answer) found = sqlite_query(db, error,
                                            "SELECT type = 'view', type = 'virtual', wr, strict "
                                            "FROM pragma_table_list(%Q) WHERE name = %Q AND " USER_TABLES,
                                            name->name, name->name);
@@ -60,8 +60,8 @@ bool sqlite_find_layout(Connection *db, const TableName *name, Layout *layout, G
         return false;
     if (!found->count)
         return fail(error, ENOENT, "there is no table \"%s\"", name->name);
-    *layout = (Layout){result_integer(found, 0, 0), result_integer(found, 0, 1), result_integer(found, 0, 2),
-                       result_integer(found, 0, 3)};
+    *layout = (Layout){answer_integer(found, 0, 0), answer_integer(found, 0, 1), answer_integer(found, 0, 2),
+                       answer_integer(found, 0, 3)};
     return true;
 }
 
@@ -93,15 +93,16 @@ const char *sqlite_collation(Connection *db, const char *table, const char *colu
     return collation ? collation : "BINARY";
 }
 
-Result *sqlite_list_triggers(Connection *db, const char *table, GError **error)
+Answer *sqlite_list_triggers(Connection *db, const char *table, GError **error)
 {
     return sqlite_query(db, error,
                         "SELECT name FROM main.sqlite_schema "
-                        "WHERE type = 'trigger' AND tbl_name = %Q COLLATE NOCASE ORDER BY name",
+                        "WHERE type = 'trigger' AND tbl_name = %Q COLLATE NOCASE AND NOT " SQLITE_IS_OURS
+                        " ORDER BY name",
                         table);
 }
 
-Result *sqlite_list_indexes(Connection *db, const char *table, GError **error)
+Answer *sqlite_list_indexes(Connection *db, const char *table, GError **error)
 {
     return sqlite_query(
         db, error,
@@ -112,12 +113,12 @@ Result *sqlite_list_indexes(Connection *db, const char *table, GError **error)
 
 char *sqlite_table_sql(Connection *db, const char *table, GError **error)
 {
-    g_autoptr(Result) found = sqlite_query(
+    g_autoptr(Answer) found = sqlite_query(
         db, error, "SELECT sql FROM main.sqlite_schema WHERE type = 'table' AND name = %Q AND sql NOT NULL",
         table);
     if (found && !found->count)
         return fail_null(error, ENOENT, "there is no table \"%s\"", table);
-    return found ? g_strdup(result_text(found, 0, 0)) : NULL;
+    return found ? g_strdup(answer_text(found, 0, 0)) : NULL;
 }
 
 Shape *sqlite_statement_shape(sqlite3_stmt *statement)
@@ -168,17 +169,17 @@ static char *read_default(const char *sql)
 static bool describe_columns(Connection *db, Table *table, const Layout *layout, GError **error)
 {
     /* Hidden is 1 for a virtual table's own columns, and more for generated ones. */
-    g_autoptr(Result) columns =
+    g_autoptr(Answer) columns =
         sqlite_query(db, error,
                      "SELECT name, type, \"notnull\", dflt_value, hidden "
                      "FROM pragma_table_xinfo(%Q, 'main') WHERE hidden <> 1 ORDER BY cid",
                      table->name.name);
     for (size_t i = 0; columns && i < columns->count; i++) {
-        Column *column = sqlite_add_column(table->shape, result_text(columns, i, 0),
-                                           result_text(columns, i, 1), layout->strict);
-        column->not_null = result_integer(columns, i, 2);
-        column->default_sql = read_default(result_text(columns, i, 3));
-        column->generated_sql = result_integer(columns, i, 4) ? g_strdup("") : NULL;
+        Column *column = sqlite_add_column(table->shape, answer_text(columns, i, 0),
+                                           answer_text(columns, i, 1), layout->strict);
+        column->not_null = answer_integer(columns, i, 2);
+        column->default_sql = read_default(answer_text(columns, i, 3));
+        column->generated_sql = answer_integer(columns, i, 4) ? g_strdup("") : NULL;
     }
     return columns != NULL;
 }
@@ -186,7 +187,7 @@ static bool describe_columns(Connection *db, Table *table, const Layout *layout,
 static bool describe_key(Connection *db, Table *table, const Layout *layout, GError **error)
 {
     const char *name = table->name.name;
-    g_autoptr(Result) key =
+    g_autoptr(Answer) key =
         sqlite_query(db, error,
                      "SELECT name, EXISTS (SELECT 1 FROM pragma_index_list(%Q, 'main') WHERE origin = 'pk') "
                      "FROM pragma_table_xinfo(%Q, 'main') WHERE pk ORDER BY pk",
@@ -194,11 +195,11 @@ static bool describe_key(Connection *db, Table *table, const Layout *layout, GEr
     if (!key)
         return false;
     for (size_t i = 0; i < key->count; i++)
-        sqlite_add_name(&table->shape->key, result_text(key, i, 0));
+        sqlite_add_name(&table->shape->key, answer_text(key, i, 0));
 
     /* The only key that needs no index is another name for the rowid. */
-    bool alias = key->count == 1 && !result_integer(key, 0, 1) && !layout->virtual;
-    Column *column = alias ? shape_find(table->shape, result_text(key, 0, 0)) : NULL;
+    bool alias = key->count == 1 && !answer_integer(key, 0, 1) && !layout->virtual;
+    Column *column = alias ? shape_find(table->shape, answer_text(key, 0, 0)) : NULL;
     if (column) {
         column->numbering = NUMBERING_BY_DEFAULT;
         column->null_is_numbered = true;

@@ -211,14 +211,14 @@ static void note_surroundings(Connection *db, const Table *table)
 
 static bool check_name_is_free(Connection *db, const char *name, GError **error)
 {
-    g_autoptr(Result) holder = sqlite_query(
+    g_autoptr(Answer) holder = sqlite_query(
         db, error,
         "SELECT type, name FROM main.sqlite_schema WHERE name = %Q COLLATE NOCASE AND type <> 'trigger'",
         name);
     return holder && (!holder->count ||
                       fail(error, EEXIST,
                            "the name \"%s\" collides with that of %s \"%s\" in this database; choose another",
-                           name, result_text(holder, 0, 0), result_text(holder, 0, 1)));
+                           name, answer_text(holder, 0, 0), answer_text(holder, 0, 1)));
 }
 
 bool sqlite_create_table(Connection *db, const Table *table, GError **error)

@@ -52,7 +52,7 @@ static void define_columns(Connection *db, Table *table, const Table *parsed)
 static bool define_unique(Connection *db, Table *table, const char *index, bool primary, const Table *parsed,
                           GError **error)
 {
-    g_autoptr(Result) columns = sqlite_query(
+    g_autoptr(Answer) columns = sqlite_query(
         db, error, "SELECT name, coll FROM pragma_index_xinfo(%Q, 'main') WHERE key ORDER BY seqno", index);
     if (!columns)
         return false;
@@ -60,7 +60,7 @@ static bool define_unique(Connection *db, Table *table, const char *index, bool 
     g_autoptr(GString) keys = g_string_new(NULL);
     bool collated = false;
     for (size_t i = 0; i < columns->count; i++) {
-        const char *name = result_text(columns, i, 0), *collation = result_text(columns, i, 1);
+        const char *name = answer_text(columns, i, 0), *collation = answer_text(columns, i, 1);
         sqlite_add_name(&names, name);
         sql_append(keys, "%s%N", i ? ", " : "", name);
         if (g_ascii_strcasecmp(collation, sqlite_collation(db, table->name.name, name)) != 0) {
@@ -70,7 +70,7 @@ static bool define_unique(Connection *db, Table *table, const char *index, bool 
     }
     if (collated) {
         Index *unique = table_add_index(table);
-        unique->name = g_strdup_printf("%s_%s_key", table->name.name, result_text(columns, 0, 0));
+        unique->name = g_strdup_printf("%s_%s_key", table->name.name, answer_text(columns, 0, 0));
         unique->unique = true;
         unique->keys = g_strdup(keys->str);
     } else if (!primary) {
@@ -88,12 +88,12 @@ static bool define_keys(Connection *db, Table *table, const Table *parsed, GErro
         key->columns = g_strdupv(table->shape->key);
         complete_key(key, parsed);
     }
-    g_autoptr(Result) uniques = sqlite_query(
+    g_autoptr(Answer) uniques = sqlite_query(
         db, error,
         "SELECT name, origin FROM pragma_index_list(%Q, 'main') WHERE origin <> 'c' ORDER BY seq DESC",
         table->name.name);
     for (size_t i = 0; uniques && i < uniques->count; i++)
-        if (!define_unique(db, table, result_text(uniques, i, 0), *result_text(uniques, i, 1) == 'p', parsed,
+        if (!define_unique(db, table, answer_text(uniques, i, 0), *answer_text(uniques, i, 1) == 'p', parsed,
                            error))
             return false;
     return uniques != NULL;
@@ -132,13 +132,13 @@ static bool define_foreign_keys(Connection *db, Table *table, const Table *parse
 /* Text that cannot be parsed costs its expressions, and not the whole definition. */
 static Table *parse_statements(Connection *db, Table *table, const char *create, GError **error)
 {
-    g_autoptr(Result) indexes = sqlite_list_indexes(db, table->name.name, error);
+    g_autoptr(Answer) indexes = sqlite_list_indexes(db, table->name.name, error);
     if (!indexes)
         return NULL;
     /* A statement may end in a comment, so each semicolon has a line to itself. */
     g_autoptr(GString) text = g_string_new(create);
     for (size_t i = 0; i < indexes->count; i++)
-        sql_append(text, "\n;\n%s", result_text(indexes, i, 1));
+        sql_append(text, "\n;\n%s", answer_text(indexes, i, 1));
     g_string_append(text, "\n;\n");
 
     g_autoptr(GError) cause = NULL;
@@ -181,8 +181,8 @@ Table *sqlite_define(Connection *db, const TableName *name, GError **error)
     else if (!layout.view && !define_stored(db, table, &layout, error))
         return NULL;
 
-    g_autoptr(Result) triggers = sqlite_list_triggers(db, name->name, error);
+    g_autoptr(Answer) triggers = sqlite_list_triggers(db, name->name, error);
     for (size_t i = 0; triggers && i < triggers->count; i++)
-        notes_add(table->omissions, "trigger \"%s\"", result_text(triggers, i, 0));
+        notes_add(table->omissions, "trigger \"%s\"", answer_text(triggers, i, 0));
     return triggers ? g_steal_pointer(&table) : NULL;
 }

@@ -9,6 +9,8 @@ const DatabaseDriver SQLITE_DRIVER = {
     .text_holds_nul = true,
     .has_untyped_columns = true,
     .writer_locks_database = true,
+    .stager = &SQLITE_STAGER,
+    .journaler = &SQLITE_JOURNALER,
 
     .accepts = sqlite_accepts,
     .locate = sqlite_locate,
@@ -34,6 +36,7 @@ const DatabaseDriver SQLITE_DRIVER = {
     .defer_references = sqlite_defer_references,
     .restore_references = sqlite_restore_references,
     .execute = sqlite_execute,
+    .ask = sqlite_ask,
     .commit = sqlite_commit,
 
     .create_table = sqlite_create_table,

@@ -3,13 +3,18 @@
 
 #include <sqlite3.h>
 
-#include "spoolfs/database.h"
-#include "spoolfs/sql.h"
+#include "spoolfs/journaler.h"
+#include "spoolfs/stager.h"
 
 #define SQLITE_DIALECT "sqlite"
 #define SQLITE_SCHEMA_NAME "main"
 
 extern const DatabaseDriver SQLITE_DRIVER;
+extern const Stager SQLITE_STAGER;
+extern const Journaler SQLITE_JOURNALER;
+
+#define SQLITE_IS_OURS "instr(name, '" OWN_NAME_PREFIX "') = 1"
+#define SQLITE_FLOOR ":" OWN_NAME_PREFIX "floor"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
@@ -47,30 +52,12 @@ void sqlite_switch(Connection *db, int flag, bool on);
 bool sqlite_fail(Connection *db, GError **error);
 bool sqlite_fail_locked(Connection *db, GError **error);
 
-/* A small result, held as text. */
-typedef struct {
-    GPtrArray *cells; /* row after row, with NULL for NULL */
-    size_t width;
-    size_t count;
-} Result;
-
-void sqlite_result_free(Result *result);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Result, sqlite_result_free)
-
-static inline const char *result_text(const Result *result, size_t row, size_t column)
-{
-    return result->cells->pdata[row * result->width + column];
-}
-
-static inline int64_t result_integer(const Result *result, size_t row, size_t column)
-{
-    const char *text = result_text(result, row, column);
-    return text ? g_ascii_strtoll(text, NULL, 10) : 0;
-}
+/* Runs a statement to its end. */
+Answer *sqlite_collect(Connection *db, sqlite3_stmt *statement, GError **error);
 
 /* Each of these takes one statement, and frees its text. The macros format it as sql_format does. */
 sqlite3_stmt *sqlite_prepare_text(Connection *db, char *sql, GError **error);
-Result *sqlite_query_text(Connection *db, char *sql, GError **error);
+Answer *sqlite_query_text(Connection *db, char *sql, GError **error);
 bool sqlite_run_text(Connection *db, char *sql, GError **error);
 /* The first value of the first row, or 0. */
 bool sqlite_integer_text(Connection *db, char *sql, int64_t *integer, GError **error);
@@ -108,6 +95,10 @@ bool sqlite_commit(Connection *db, GError **error);
 
 bool sqlite_bind_parameters(Connection *db, sqlite3_stmt *statement, GError **error);
 bool sqlite_execute(Connection *db, const char *statements, GError **error);
+Answer *sqlite_ask(Connection *db, const char *sql, const char *const *values, GError **error);
+/* SQLite takes a name in double quotes for a string if nothing has that name, so a slip in a filter would
+ * quietly match the wrong rows. This puts names in backticks, where they are always names. */
+char *sqlite_harden_names(const char *sql);
 
 /* types.c */
 
@@ -141,9 +132,10 @@ Column *sqlite_find_column(const Shape *shape, const char *name);
 
 const char *sqlite_collation(Connection *db, const char *table, const char *column);
 
-/* The names of a table's triggers; and the names and statements of the indexes that no constraint made. */
-Result *sqlite_list_triggers(Connection *db, const char *table, GError **error);
-Result *sqlite_list_indexes(Connection *db, const char *table, GError **error);
+/* The names of a table's triggers, but for a journal's; and the names and statements of the indexes that no
+ * constraint made. */
+Answer *sqlite_list_triggers(Connection *db, const char *table, GError **error);
+Answer *sqlite_list_indexes(Connection *db, const char *table, GError **error);
 char *sqlite_table_sql(Connection *db, const char *table, GError **error);
 
 Shape *sqlite_statement_shape(sqlite3_stmt *statement);
@@ -210,7 +202,7 @@ bool sqlite_fail_row(Connection *db, const Table *table, GError **error);
 bool sqlite_fail_index(Connection *db, const Table *table, const char *sql, Blame *blame, GError **error);
 
 /* A row's values as a Blame holds them. */
-char *sqlite_join_values(const Result *result, size_t row);
+char *sqlite_join_values(const Answer *result, size_t row);
 
 /* feed.c */
 
@@ -241,6 +233,22 @@ Flusher *sqlite_flusher_start(Connection *db);
 /* Frees it. Accepts NULL. */
 bool sqlite_flusher_stop(Flusher *flusher, GError **error);
 
+/* firing.c */
+typedef struct {
+    Connection *db;
+    const char *table;
+    bool enabled;
+    bool has_triggers; /* that are to fire, besides a journal's */
+    bool is_journalled;
+    Answer *journals;  /* the triggers of all of them */
+    GHashTable *fired; /* names of triggers */
+} Firing;
+
+/* Whatever becomes of it, it must be cleared. Only a rollback undoes one that is not finished. */
+bool sqlite_firing_begin(Firing *firing, Connection *db, const char *table, bool enabled, GError **error);
+bool sqlite_firing_finish(Firing *firing, GError **error);
+void sqlite_firing_clear(Firing *firing);
+
 /* write.c and merge.c */
 
 #define SQLITE_STAGE "temp.\"spoolfs/stage\""
@@ -255,13 +263,12 @@ typedef struct {
     char **sources;       /* ...and their names in the feed and the stage */
     char **key;           /* of an upsert or a merge; or NULL */
     const char *override; /* the OR clause of each INSERT and UPDATE */
-    bool has_triggers;    /* that are to fire */
     bool reads_table;     /* the insert does */
     bool watched;         /* SQLite checks the foreign keys as rows arrive */
     bool may_skip;        /* a row that changes nothing is no fault */
     GPtrArray *referrers; /* of Reference: keys into this table from tables with rows; set for a merge */
-    Result *indexes;      /* dropped until the rows are in; or NULL */
-    GHashTable *fired;    /* names of triggers */
+    Answer *indexes;      /* dropped until the rows are in; or NULL */
+    Firing firing;
     Feed feed;
     sqlite3_stmt *stage;  /* from the feed into the stage; or NULL */
     sqlite3_stmt *insert; /* from the feed into the table; or NULL */

@@ -104,7 +104,8 @@ static int feed_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int c
 
 static int feed_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 {
-    *rowid = (sqlite3_int64)((FeedCursor *)base)->feed->at;
+    const Feed *feed = ((FeedCursor *)base)->feed;
+    *rowid = (sqlite3_int64)batch_row_id(feed->batch, feed->at);
     return SQLITE_OK;
 }
 

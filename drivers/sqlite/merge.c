@@ -83,7 +83,7 @@ static bool refuse_new_orphans(Load *load, GError **error)
     for (int64_t i = 0; i < load->referrers->len; i++) {
         const Reference *reference = load->referrers->pdata[i];
         g_autofree char *select = sqlite_select_children(reference, true);
-        g_autoptr(Result) orphan =
+        g_autoptr(Answer) orphan =
             sqlite_query(load->db, error, "%s EXCEPT SELECT * FROM " OLD_ORPHANS " LIMIT 1", select, i);
         if (!orphan || !sqlite_run(load->db, error, "DROP TABLE " OLD_ORPHANS, i))
             return false;
@@ -115,7 +115,8 @@ static bool delete_missing(Load *load, const char *match, GError **error)
         "FROM main.%N AS t WHERE NOT EXISTS (SELECT 1 FROM " SQLITE_STAGE " s WHERE %s)", load->table, match);
     int64_t kept = 0;
     if (!sqlite_run(load->db, error, "DELETE %s", missing) ||
-        (load->has_triggers && !sqlite_integer(load->db, &kept, error, "SELECT 1 %s LIMIT 1", missing)))
+        (load->firing.has_triggers &&
+         !sqlite_integer(load->db, &kept, error, "SELECT 1 %s LIMIT 1", missing)))
         return false;
     return !kept || fail(error, ERROR_DATA, "a trigger keeps rows from being deleted; set triggers=no");
 }
@@ -196,7 +197,7 @@ static bool update_changed(Load *load, const char *match, const char *present, G
     g_autoptr(GError) cause = NULL;
     if (apply_rows(load, present, update->str, &cause))
         return true;
-    if (error_code(cause) != ERROR_DATA || load->has_triggers || !writes_whole_rows(load)) {
+    if (error_code(cause) != ERROR_DATA || load->firing.has_triggers || !writes_whole_rows(load)) {
         g_propagate_error(error, g_steal_pointer(&cause));
         return false;
     }
@@ -213,7 +214,7 @@ static bool check_count(Load *load, GError **error)
     int64_t rows;
     if (!sqlite_count_rows(load->db, load->plan->table, NO_COUNT, &rows, error))
         return false;
-    return load->has_triggers || rows == (int64_t)load->written ||
+    return load->firing.has_triggers || rows == (int64_t)load->written ||
            fail(error, ERROR_DATA,
                 "other tables refer to columns that are not unique in this one, so its rows cannot be "
                 "merged; give it a primary key, or replace the tables together in one job");

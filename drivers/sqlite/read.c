@@ -1,30 +1,9 @@
 /* The SQL that reads a table or a query. */
 #include "driver.h"
 
-/* SQLite takes a name in double quotes for a string if nothing has that name, so a slip in a filter would
- * quietly match the wrong rows. In backticks it is always a name. */
-static char *harden_names(const char *sql)
-{
-    GString *hardened = g_string_new(NULL);
-    const char *copied = sql;
-    for (Token token = sql_token(sql, SQL_BRACKET_NAMES); token.kind != TOKEN_END;
-         token = sql_token(token_end(token), SQL_BRACKET_NAMES)) {
-        if (token.kind != TOKEN_NAME || *token.start != '"')
-            continue;
-        g_autofree char *name = token_text(token);
-        g_string_append_len(hardened, copied, token.start - copied);
-        g_string_append(hardened, " `");
-        for (const char *at = name; *at; at++)
-            g_string_append_len(hardened, *at == '`' ? "``" : at, *at == '`' ? 2 : 1);
-        g_string_append(hardened, "` ");
-        copied = token_end(token);
-    }
-    return g_string_free(g_string_append(hardened, copied), false);
-}
-
 static sqlite3_stmt *prepare_select(Connection *db, const char *sql, GError **error)
 {
-    g_autoptr(sqlite3_stmt) statement = sqlite_prepare_text(db, harden_names(sql), error);
+    g_autoptr(sqlite3_stmt) statement = sqlite_prepare_text(db, sqlite_harden_names(sql), error);
     if (!statement) {
         /* A table that a query lacks is a fault of the query, and not a file that is missing. */
         if (error && error_code(*error) == ENOENT)
@@ -104,6 +83,11 @@ static bool append_filter(GString *sql, const Selection *selection, const Shard 
         sql_append(sql, " AND %s >= %I", key, shard->low);
     if (shard && key && shard->has_high)
         sql_append(sql, " AND %s < %I", key, shard->high);
+    if (selection->floor.column) {
+        g_string_append(sql, " AND ");
+        append_column(sql, selection, selection->floor.column);
+        g_string_append(sql, selection->floor.value.kind == VALUE_NULL ? " NOT NULL" : " >= " SQLITE_FLOOR);
+    }
     if (!selection->where)
         return true;
     sql_append(sql, " AND (\n%s\n)", selection->where);
@@ -123,11 +107,22 @@ static void append_order(GString *sql, const Selection *selection, const ScanOrd
         sql_append(sql, " LIMIT %I", selection->limit);
 }
 
+static void bind_floor(sqlite3_stmt *statement, const Value *value)
+{
+    int place = sqlite3_bind_parameter_index(statement, SQLITE_FLOOR);
+    if (place && value->kind == VALUE_INTEGER)
+        sqlite3_bind_int64(statement, place, value->integer);
+    else if (place && value->kind == VALUE_REAL)
+        sqlite3_bind_double(statement, place, value->real);
+    else if (place)
+        sqlite3_bind_text(statement, place, value->bytes, (int)value->length, SQLITE_TRANSIENT);
+}
+
 RowSource *sqlite_read(Connection *db, const Selection *selection, const Shard *shard, GError **error)
 {
     /* A filter is left free to use whichever index suits it. */
     g_auto(ScanOrder) scan = {0};
-    if (selection->table && !selection->where && !selection->order_count &&
+    if (selection->table && !selection->where && !selection->floor.column && !selection->order_count &&
         !sqlite_find_scan_order(db, selection->table, &scan, error))
         return NULL;
 
@@ -143,6 +138,7 @@ RowSource *sqlite_read(Connection *db, const Selection *selection, const Shard *
     g_autoptr(sqlite3_stmt) statement = prepare_select(db, sql->str, error);
     if (!statement || (!through_function && !sqlite_bind_parameters(db, statement, error)))
         return NULL;
+    bind_floor(statement, &selection->floor.value);
     char *count_earlier = selection->table && shard && scan.key && shard->has_low
                               ? sql_format("SELECT count(*) FROM main.%N WHERE %s < %I",
                                            selection->table->name.name, scan.key, shard->low)

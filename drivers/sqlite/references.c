@@ -25,7 +25,7 @@ static char *read_action(const char *action)
 }
 
 /* A row for each column of a key. A key that names no parent columns means the primary key. */
-static Result *query_references(Connection *db, const char *condition, GError **error)
+static Answer *query_references(Connection *db, const char *condition, GError **error)
 {
     return sqlite_query(
         db, error,
@@ -40,25 +40,25 @@ static Result *query_references(Connection *db, const char *condition, GError **
 
 static GPtrArray *find_references(Connection *db, const char *condition, GError **error)
 {
-    g_autoptr(Result) rows = query_references(db, condition, error);
+    g_autoptr(Answer) rows = query_references(db, condition, error);
     if (!rows)
         return NULL;
     GPtrArray *references = g_ptr_array_new_with_free_func(reference_free);
     for (size_t i = 0; i < rows->count;) {
-        const char *parent = result_text(rows, i, 6);
+        const char *parent = answer_text(rows, i, 6);
         Reference *reference = g_new(Reference, 1);
-        *reference = (Reference){.child = g_strdup(result_text(rows, i, 0)),
-                                 .parent = g_strdup(parent ? parent : result_text(rows, i, 3)),
+        *reference = (Reference){.child = g_strdup(answer_text(rows, i, 0)),
+                                 .parent = g_strdup(parent ? parent : answer_text(rows, i, 3)),
                                  .parent_exists = parent != NULL,
-                                 .on_update = read_action(result_text(rows, i, 4)),
-                                 .on_delete = read_action(result_text(rows, i, 5))};
+                                 .on_update = read_action(answer_text(rows, i, 4)),
+                                 .on_delete = read_action(answer_text(rows, i, 5))};
         bool complete = true;
         do {
-            sqlite_add_name(&reference->columns, result_text(rows, i, 2));
-            complete = complete && result_text(rows, i, 7);
+            sqlite_add_name(&reference->columns, answer_text(rows, i, 2));
+            complete = complete && answer_text(rows, i, 7);
             if (complete)
-                sqlite_add_name(&reference->parent_columns, result_text(rows, i, 7));
-        } while (++i < rows->count && result_integer(rows, i, 1));
+                sqlite_add_name(&reference->parent_columns, answer_text(rows, i, 7));
+        } while (++i < rows->count && answer_integer(rows, i, 1));
         if (!complete)
             g_clear_pointer(&reference->parent_columns, g_strfreev);
         g_ptr_array_add(references, reference);
@@ -136,7 +136,7 @@ bool sqlite_check_references(Connection *db, const char *table, bool final, Blam
         if (is_settled(db, reference) == final)
             continue;
         g_autofree char *select = sqlite_select_children(reference, true);
-        g_autoptr(Result) orphan = sqlite_query(db, error, "%s LIMIT 1", select);
+        g_autoptr(Answer) orphan = sqlite_query(db, error, "%s LIMIT 1", select);
         if (!orphan)
             return false;
         if (orphan->count) {
@@ -155,7 +155,7 @@ bool sqlite_watch_references(Connection *db, GError **error)
 }
 
 /* Rows of a count and the values, for each parent that is missing. */
-static Result *count_orphans(Connection *db, const Reference *reference, GError **error)
+static Answer *count_orphans(Connection *db, const Reference *reference, GError **error)
 {
     g_autofree char *select = sqlite_select_children(reference, true);
     g_autoptr(GString) values = g_string_new(NULL);
@@ -166,15 +166,15 @@ static Result *count_orphans(Connection *db, const Reference *reference, GError 
 }
 
 /* The values of a missing parent that has more orphans than it had; or NULL. */
-static const char *find_new_orphan(const Result *before, const Result *after)
+static const char *find_new_orphan(const Answer *before, const Answer *after)
 {
     g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < before->count; i++)
-        g_hash_table_insert(counts, (char *)result_text(before, i, 1),
-                            GSIZE_TO_POINTER(result_integer(before, i, 0)));
+        g_hash_table_insert(counts, (char *)answer_text(before, i, 1),
+                            GSIZE_TO_POINTER(answer_integer(before, i, 0)));
     for (size_t i = 0; i < after->count; i++) {
-        const char *values = result_text(after, i, 1);
-        if ((size_t)result_integer(after, i, 0) > GPOINTER_TO_SIZE(g_hash_table_lookup(counts, values)))
+        const char *values = answer_text(after, i, 1);
+        if ((size_t)answer_integer(after, i, 0) > GPOINTER_TO_SIZE(g_hash_table_lookup(counts, values)))
             return values;
     }
     return NULL;
@@ -183,7 +183,7 @@ static const char *find_new_orphan(const Result *before, const Result *after)
 /* SQLite says only that some key is broken. Undoing the load tells its orphans from older ones. */
 static bool blame_orphan(Connection *db, const GPtrArray *references, Blame *blame, GError **error)
 {
-    g_autoptr(GPtrArray) after = g_ptr_array_new_with_free_func((GDestroyNotify)sqlite_result_free);
+    g_autoptr(GPtrArray) after = g_ptr_array_new_with_free_func((GDestroyNotify)answer_free);
     for (size_t i = 0; i < references->len; i++) {
         g_ptr_array_add(after, count_orphans(db, references->pdata[i], error));
         if (!after->pdata[i])
@@ -192,7 +192,7 @@ static bool blame_orphan(Connection *db, const GPtrArray *references, Blame *bla
     if (!sqlite_run(db, error, "ROLLBACK TO watched"))
         return false;
     for (size_t i = 0; i < references->len; i++) {
-        g_autoptr(Result) before = count_orphans(db, references->pdata[i], error);
+        g_autoptr(Answer) before = count_orphans(db, references->pdata[i], error);
         if (!before)
             return false;
         const char *values = find_new_orphan(before, after->pdata[i]);

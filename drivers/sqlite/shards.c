@@ -19,7 +19,7 @@ void sqlite_scan_order_clear(ScanOrder *scan)
 
 static bool find_key_order(Connection *db, const Table *table, ScanOrder *scan, GError **error)
 {
-    g_autoptr(Result) key =
+    g_autoptr(Answer) key =
         sqlite_query(db, error,
                      "SELECT x.name, x.coll, x.\"desc\" FROM pragma_index_list(%Q, 'main') l, "
                      "pragma_index_xinfo(l.name, 'main') x "
@@ -31,13 +31,13 @@ static bool find_key_order(Connection *db, const Table *table, ScanOrder *scan, 
     /* A key that starts descending is read backwards, so that shards always ascend. */
     GString *order = g_string_new(NULL);
     for (size_t i = 0; i < key->count; i++)
-        sql_append(order, "%s%N COLLATE %N%s", i ? ", " : "", result_text(key, i, 0), result_text(key, i, 1),
-                   result_integer(key, i, 2) != result_integer(key, 0, 2) ? " DESC" : "");
+        sql_append(order, "%s%N COLLATE %N%s", i ? ", " : "", answer_text(key, i, 0), answer_text(key, i, 1),
+                   answer_integer(key, i, 2) != answer_integer(key, 0, 2) ? " DESC" : "");
     scan->order = g_string_free(order, false);
 
-    const Column *first = shape_find(table->shape, result_text(key, 0, 0));
+    const Column *first = shape_find(table->shape, answer_text(key, 0, 0));
     if (first && first->type.kind == TYPE_INTEGER)
-        scan->key = sql_format("%N COLLATE %N", first->name, result_text(key, 0, 1));
+        scan->key = sql_format("%N COLLATE %N", first->name, answer_text(key, 0, 1));
     return true;
 }
 

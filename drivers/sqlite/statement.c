@@ -61,21 +61,9 @@ sqlite3_stmt *sqlite_prepare_text(Connection *db, char *sql, GError **error)
     return g_steal_pointer(&statement);
 }
 
-void sqlite_result_free(Result *result)
+Answer *sqlite_collect(Connection *db, sqlite3_stmt *statement, GError **error)
 {
-    if (!result)
-        return;
-    g_ptr_array_unref(result->cells);
-    g_free(result);
-}
-
-Result *sqlite_query_text(Connection *db, char *sql, GError **error)
-{
-    g_autoptr(sqlite3_stmt) statement = sqlite_prepare_text(db, sql, error);
-    if (!statement)
-        return NULL;
-    g_autoptr(Result) result = g_new0(Result, 1);
-    result->cells = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(Answer) result = answer_new();
     int code;
     while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
         result->width = (size_t)sqlite3_column_count(statement);
@@ -83,19 +71,26 @@ Result *sqlite_query_text(Connection *db, char *sql, GError **error)
             g_ptr_array_add(result->cells, g_strdup((const char *)sqlite3_column_text(statement, (int)i)));
         result->count++;
     }
+    result->changed = sqlite3_changes64(sqlite_of(db)->handle);
     return code == SQLITE_DONE || sqlite_fail(db, error) ? g_steal_pointer(&result) : NULL;
+}
+
+Answer *sqlite_query_text(Connection *db, char *sql, GError **error)
+{
+    g_autoptr(sqlite3_stmt) statement = sqlite_prepare_text(db, sql, error);
+    return statement ? sqlite_collect(db, statement, error) : NULL;
 }
 
 bool sqlite_run_text(Connection *db, char *sql, GError **error)
 {
-    g_autoptr(Result) result = sqlite_query_text(db, sql, error);
+    g_autoptr(Answer) result = sqlite_query_text(db, sql, error);
     return result != NULL;
 }
 
 bool sqlite_integer_text(Connection *db, char *sql, int64_t *integer, GError **error)
 {
-    g_autoptr(Result) result = sqlite_query_text(db, sql, error);
-    *integer = result && result->count ? result_integer(result, 0, 0) : 0;
+    g_autoptr(Answer) result = sqlite_query_text(db, sql, error);
+    *integer = result && result->count ? answer_integer(result, 0, 0) : 0;
     return result != NULL;
 }
 

@@ -110,7 +110,7 @@ const char *sqlite_affinity_name(const Column *column)
 {
     switch (column->storage) {
     case STORAGE_TYPED:
-        return strict_name(&column->type);
+        return column->type.kind == TYPE_ANY ? "BLOB" : strict_name(&column->type);
     case STORAGE_PREFERS_TEXT:
         return "TEXT";
     case STORAGE_PREFERS_NUMBER:

@@ -2,6 +2,25 @@
 #include "driver.h"
 #include "spoolfs/number.h"
 
+char *sqlite_harden_names(const char *sql)
+{
+    GString *hardened = g_string_new(NULL);
+    const char *copied = sql;
+    for (Token token = sql_token(sql, SQL_BRACKET_NAMES); token.kind != TOKEN_END;
+         token = sql_token(token_end(token), SQL_BRACKET_NAMES)) {
+        if (token.kind != TOKEN_NAME || *token.start != '"')
+            continue;
+        g_autofree char *name = token_text(token);
+        g_string_append_len(hardened, copied, token.start - copied);
+        g_string_append(hardened, " `");
+        for (const char *at = name; *at; at++)
+            g_string_append_len(hardened, *at == '`' ? "``" : at, *at == '`' ? 2 : 1);
+        g_string_append(hardened, "` ");
+        copied = token_end(token);
+    }
+    return g_string_free(g_string_append(hardened, copied), false);
+}
+
 static bool is_cast(const char *sql, const char *name)
 {
     g_autofree char *escaped = g_regex_escape_string(name, -1);
@@ -13,6 +32,8 @@ bool sqlite_bind_parameters(Connection *db, sqlite3_stmt *statement, GError **er
 {
     for (int i = 1; i <= sqlite3_bind_parameter_count(statement); i++) {
         const char *name = sqlite3_bind_parameter_name(statement, i);
+        if (g_strcmp0(name, SQLITE_FLOOR) == 0)
+            continue;
         if (!name || *name != ':')
             return fail(error, ERROR_DATA, "the SQL has a parameter such as ?; write it as :NAME");
         const char *value = options_parameter(db->parameters, name + 1, error);
@@ -35,13 +56,32 @@ bool sqlite_bind_parameters(Connection *db, sqlite3_stmt *statement, GError **er
     return true;
 }
 
+static bool check_no_control(const char *sql, GError **error)
+{
+    return !sql_controls_transaction(sql, SQL_BRACKET_NAMES) ||
+           fail(error, ERROR_DATA, "the SQL runs inside the job's transaction, and may not begin or end one");
+}
+
+Answer *sqlite_ask(Connection *db, const char *sql, const char *const *values, GError **error)
+{
+    g_autoptr(sqlite3_stmt) statement =
+        check_no_control(sql, error) ? sqlite_prepare_text(db, sqlite_harden_names(sql), error) : NULL;
+    if (!statement || (!values && !sqlite_bind_parameters(db, statement, error)))
+        return NULL;
+    for (size_t i = 0; values && values[i]; i++) {
+        g_autofree char *name = g_strdup_printf("$%zu", i + 1);
+        sqlite3_bind_text(statement, sqlite3_bind_parameter_index(statement, name), values[i], -1,
+                          SQLITE_STATIC);
+    }
+    return sqlite_collect(db, statement, error);
+}
+
 static bool execute_all(Connection *db, const char *rest, GError **error)
 {
     while (*rest) {
         g_autoptr(sqlite3_stmt) statement = NULL;
-        if (sql_controls_transaction(rest, SQL_BRACKET_NAMES))
-            return fail(error, ERROR_DATA,
-                        "the SQL runs inside the job's transaction, and may not begin or end one");
+        if (!check_no_control(rest, error))
+            return false;
         if (sqlite3_prepare_v2(sqlite_of(db)->handle, rest, -1, &statement, &rest) != SQLITE_OK)
             return sqlite_fail(db, error);
         if (!statement)

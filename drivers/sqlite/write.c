@@ -44,11 +44,11 @@ static bool feed_rows(Load *load, sqlite3_stmt *statement, size_t first, size_t 
 static bool insert_rows(Load *load, size_t count, GError **error)
 {
     /* In these cases SQLite reads all the feed first, so only single rows can be blamed. */
-    size_t step = load->has_triggers || load->reads_table ? 1 : count;
+    size_t step = load->firing.has_triggers || load->firing.is_journalled || load->reads_table ? 1 : count;
     for (size_t first = 0; first < count; first += step) {
         if (!feed_rows(load, load->insert, first, first + step, error))
             return false;
-        if (load->has_triggers && !load->may_skip && !sqlite3_changes(sqlite_of(load->db)->handle)) {
+        if (load->firing.has_triggers && !load->may_skip && !sqlite3_changes(sqlite_of(load->db)->handle)) {
             load->sink.blame.row = load->written + first + 1;
             return sqlite_fail_swallowed(error);
         }
@@ -77,7 +77,7 @@ static bool drop_indexes(Load *load, GError **error)
 {
     load->indexes = sqlite_list_indexes(load->db, load->table, error);
     for (size_t i = 0; load->indexes && i < load->indexes->count; i++)
-        if (!sqlite_run(load->db, error, "DROP INDEX main.%N", result_text(load->indexes, i, 0)))
+        if (!sqlite_run(load->db, error, "DROP INDEX main.%N", answer_text(load->indexes, i, 0)))
             return false;
     return load->indexes != NULL;
 }
@@ -85,28 +85,11 @@ static bool drop_indexes(Load *load, GError **error)
 static bool rebuild_indexes(Load *load, GError **error)
 {
     for (size_t i = 0; load->indexes && i < load->indexes->count; i++) {
-        const char *sql = result_text(load->indexes, i, 1);
+        const char *sql = answer_text(load->indexes, i, 1);
         if (!sqlite_run(load->db, NULL, "%s", sql))
             return sqlite_fail_index(load->db, load->plan->table, sql, &load->sink.blame, error);
     }
     return true;
-}
-
-static int record_trigger(G_GNUC_UNUSED unsigned event, void *fired, G_GNUC_UNUSED void *statement,
-                          void *text)
-{
-    static const char PREFIX[] = "-- TRIGGER ";
-    if (g_str_has_prefix(text, PREFIX) && !g_hash_table_contains(fired, (char *)text + strlen(PREFIX)))
-        g_hash_table_add(fired, g_strdup((char *)text + strlen(PREFIX)));
-    return 0;
-}
-
-static void note_triggers(const Load *load)
-{
-    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(load->fired), (GCompareFunc)strcmp);
-    for (const GList *name = names; name; name = name->next)
-        notes_add(load->db->notes, "loading \"%s\" fired the trigger \"%s\"; triggers=no would not",
-                  load->table, (const char *)name->data);
 }
 
 /* Gives the connection back as it was, so that another load can begin before this sink is freed. */
@@ -117,9 +100,8 @@ static void release_connection(Load *load)
     g_clear_pointer(&load->stage, sqlite3_finalize);
     g_clear_pointer(&load->insert, sqlite3_finalize);
     sqlite_feed_detach(load->db);
-    sqlite3_trace_v2(sqlite_of(load->db)->handle, 0, NULL, NULL);
+    sqlite_firing_clear(&load->firing);
     sqlite_switch(load->db, SQLITE_DBCONFIG_ENABLE_FKEY, false);
-    sqlite_switch(load->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, true);
     load->db = NULL;
 }
 
@@ -132,9 +114,9 @@ static bool finish_load(RowSink *sink, GError **error)
     if (load->watched ? !sqlite_judge_references(load->db, load->table, &sink->blame, error)
                       : !sqlite_check_references(load->db, load->table, false, &sink->blame, error))
         return false;
-    if (load->stage && !sqlite_run(load->db, error, "DROP TABLE " SQLITE_STAGE))
+    if ((load->stage && !sqlite_run(load->db, error, "DROP TABLE " SQLITE_STAGE)) ||
+        !sqlite_firing_finish(&load->firing, error))
         return false;
-    note_triggers(load);
     release_connection(load);
     return true;
 }
@@ -148,8 +130,7 @@ static void load_free(RowSink *sink)
     g_strfreev(load->sources);
     g_strfreev(load->key);
     g_clear_pointer(&load->referrers, g_ptr_array_unref);
-    sqlite_result_free(load->indexes);
-    g_hash_table_unref(load->fired);
+    answer_free(load->indexes);
     g_free(load);
 }
 
@@ -172,15 +153,11 @@ static bool choose_columns(Load *load, GError **error)
  * the statements inside triggers, so a table with triggers gets it only if it has to. */
 static bool prepare_triggers(Load *load, GError **error)
 {
-    g_autoptr(Result) triggers = sqlite_list_triggers(load->db, load->table, error);
-    g_autofree char *create = triggers ? sqlite_table_sql(load->db, load->table, error) : NULL;
-    if (!create)
+    g_autofree char *create = sqlite_table_sql(load->db, load->table, error);
+    if (!create ||
+        !sqlite_firing_begin(&load->firing, load->db, load->table, load->plan->options->triggers, error))
         return false;
-    load->has_triggers = triggers->count && load->plan->options->triggers;
-    load->override = load->has_triggers && !sqlite_mentions(create, "ON", "CONFLICT") ? "" : "OR FAIL";
-    sqlite_switch(load->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, load->plan->options->triggers);
-    if (load->has_triggers)
-        sqlite3_trace_v2(sqlite_of(load->db)->handle, SQLITE_TRACE_STMT, record_trigger, load->fired);
+    load->override = load->firing.has_triggers && !sqlite_mentions(create, "ON", "CONFLICT") ? "" : "OR FAIL";
     return true;
 }
 
@@ -281,7 +258,7 @@ static bool begin_addition(Load *load, GError **error)
     int64_t has_rows;
     if (!sqlite_count_rows(load->db, load->plan->table, 1, &has_rows, error))
         return false;
-    load->watched = (has_rows || load->has_triggers) && !sqlite_is_deferred(load->db, load->table);
+    load->watched = (has_rows || load->firing.has_triggers) && !sqlite_is_deferred(load->db, load->table);
     if (load->watched && !sqlite_watch_references(load->db, error))
         return false;
     return load->plan->mode == MODE_UPSERT ? begin_upsert(load, error) : prepare_insert(load, "", error);
@@ -294,7 +271,7 @@ RowSink *sqlite_write(Connection *db, const LoadPlan *plan, GError **error)
                    .db = db,
                    .plan = plan,
                    .table = plan->table->name.name,
-                   .fired = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+
                    .feed = {.width = plan->shape->count}};
     g_autoptr(RowSink) sink = &load->sink;
     if (!choose_columns(load, error) || !sqlite_feed_attach(db, &load->feed, error) ||

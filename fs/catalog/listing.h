@@ -12,9 +12,6 @@ typedef struct {
     GHashTable *index; /* from name to TableEntry, for tables in the schema itself */
 } Listing;
 
-/* Tables that spoolfs keeps for itself start so, and are in no listing. */
-#define OWN_TABLE_PREFIX "_spoolfs_"
-
 Listings *listings_new(void);
 void listings_free(Listings *listings);
 

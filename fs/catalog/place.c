@@ -30,8 +30,19 @@ bool place_name_is_file(const char *name, PlaceKind *kind, FileType *type, size_
     if (!dot)
         return false;
     *stem_length = (size_t)(dot - name);
-    *kind = strcmp(dot, ".ddl") == 0 ? PLACE_DDL : PLACE_DESCRIPTION;
-    return *kind == PLACE_DDL || strcmp(dot, ".schema") == 0;
+    *kind = strcmp(dot, ".ddl") == 0          ? PLACE_DDL
+            : strcmp(dot, ".violations") == 0 ? PLACE_VIOLATIONS
+                                              : PLACE_DESCRIPTION;
+    return *kind != PLACE_DESCRIPTION || strcmp(dot, ".schema") == 0;
+}
+
+Place *place_of_query(Source *source, const Path *path, char *query, FileType type)
+{
+    Place *place = g_new(Place, 1);
+    *place = (Place){PLACE_ROWS,     {source, .query = query},
+                     .exists = true, .table_kind = TABLE_VIEW,
+                     .type = type,   .options = source_options_at(source, path)};
+    return place;
 }
 
 void place_free(Place *place)

@@ -12,6 +12,7 @@ typedef enum {
     PLACE_ROWS,       /* t.csv and the like */
     PLACE_DDL,
     PLACE_DESCRIPTION, /* t.schema */
+    PLACE_VIOLATIONS,
 } PlaceKind;
 
 typedef struct {
@@ -35,5 +36,7 @@ bool place_name_is_file(const char *name, PlaceKind *kind, FileType *type, size_
 
 /* Fails with ENOENT where there is nothing and could be nothing. */
 Place *place_resolve(const GPtrArray *sources, const Path *path, Cancel *cancel, GError **error);
+/* The result of a query, which it takes. */
+Place *place_of_query(Source *source, const Path *path, char *query, FileType type);
 void place_free(Place *place);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Place, place_free)

@@ -56,6 +56,7 @@ static ExitCode serve(Tree *tree, const Setup *given, MountSettings settings, in
     if (!jobs)
         return EXIT_FAILED;
     tree_add_provider(tree, jobs_provider_new(tree, jobs));
+    tree_add_provider(tree, strategies_provider_new());
     settings.context = &(Mounted){parent, jobs};
     if (mount_serve(tree, &settings, error))
         return EXIT_DONE;

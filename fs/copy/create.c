@@ -1,7 +1,9 @@
 #include "copy/create.h"
 
 #include "catalog/listing.h"
+#include "core/names.h"
 #include "format/ddl/definition.h"
+#include "staging/stage.h"
 
 static bool check_name(const char *what, const char *name, const DatabaseDriver *driver, GError **error)
 {
@@ -45,6 +47,68 @@ bool definition_adapt(Table *table, const TableName *name, const DatabaseDriver 
                 "out with columns=",
                 other, before->columns[i].name);
     }
+    return true;
+}
+
+static char **find_key(const Table *table, const Options *options, GError **error)
+{
+    g_autoptr(GStrvBuilder) key = g_strv_builder_new();
+    char **names = options->key ? options->key : table->shape->key;
+    if (!names)
+        return fail_null(error, ERROR_DATA, "the new table needs a key to match rows by; set key=COLUMN");
+    for (; *names; names++) {
+        const Column *column = name_match(*names, table->shape);
+        if (!column)
+            return fail_null(error, ERROR_DATA, "key= names \"%s\", and there is no such column", *names);
+        g_strv_builder_add(key, column->name);
+    }
+    return g_strv_builder_end(key);
+}
+
+/* Takes the names. */
+static void add_primary_key(Table *table, char **key)
+{
+    g_strfreev(table->shape->key);
+    table->shape->key = key;
+    table_add_constraint(table, CONSTRAINT_PRIMARY)->columns = g_strdupv(key);
+}
+
+/* A row has many versions, so none of its own keys holds any more. */
+static void make_history(Table *table, char **key)
+{
+    definition_keep_columns(table);
+    g_ptr_array_set_size(table->constraints, 0);
+    g_clear_pointer(&table->traits, g_strfreev);
+    for (Column *column = table->shape->columns; column < table->shape->columns + table->shape->count;
+         column++) {
+        column->numbering = NUMBERING_NONE;
+        column->null_is_numbered = false;
+    }
+    shape_add(table->shape, VALID_FROM, type_of(TYPE_TIMESTAMPTZ))->not_null = true;
+    shape_add(table->shape, VALID_TO, type_of(TYPE_TIMESTAMPTZ));
+    *table_add_index(table) =
+        (Index){g_strconcat("current_", table->name.name, NULL), true, .keys = sql_format("%L", key),
+                .predicate = g_strdup(VALID_TO " IS NULL")};
+    g_autoptr(GStrvBuilder) versioned = g_strv_builder_new();
+    g_strv_builder_addv(versioned, (const char **)key);
+    g_strv_builder_add(versioned, VALID_FROM);
+    add_primary_key(table, g_strv_builder_end(versioned));
+}
+
+bool definition_suit_mode(Table *table, LoadMode mode, const Options *options, GError **error)
+{
+    if (!mode_has_strategy(mode) && !(options->cursor && options->key))
+        return true;
+    g_auto(GStrv) key = find_key(table, options, error);
+    if (!key)
+        return false;
+    if (mode == MODE_HISTORY && (name_match(VALID_FROM, table->shape) || name_match(VALID_TO, table->shape)))
+        return fail(error, ERROR_DATA,
+                    "mode=history fills " VALID_FROM " and " VALID_TO " itself; leave them out of the input");
+    if (mode == MODE_HISTORY)
+        make_history(table, key);
+    else if (!table->shape->key)
+        add_primary_key(table, g_steal_pointer(&key));
     return true;
 }
 

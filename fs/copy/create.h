@@ -7,6 +7,9 @@
 bool definition_adapt(Table *table, const TableName *name, const DatabaseDriver *driver,
                       const Options *options, GError **error);
 
+/* Gives an adapted definition what its first load's mode needs: a key, or the columns of a history. */
+bool definition_suit_mode(Table *table, LoadMode mode, const Options *options, GError **error);
+
 Table *definition_read(const Relation *relation, const Options *options, Cancel *cancel, GError **error);
 
 /* Creates the whole of a definition, which it adapts, in one transaction. */

@@ -23,6 +23,7 @@ typedef struct {
     const Column **places; /* of the part's columns, in the shape */
     Batch *batch;          /* in the part's own order; it owns the bytes until the next fetch */
     char unit[512];
+    uint64_t line_base, last_id;
 } JoinedRows;
 
 /* Sets nothing for an empty file, which has no columns to disagree about. */
@@ -97,6 +98,7 @@ static bool begin_next_part(JoinedRows *self, GError **error)
         return false;
     if (self->part) {
         self->places = names_match(self->part->shape, self->shape);
+        self->line_base = self->last_id;
         self->batch = batch_new(self->part->shape->count);
         g_snprintf(self->unit, sizeof self->unit, "%s: %s", name, self->part->unit);
     }
@@ -107,6 +109,7 @@ static void hand_over(JoinedRows *self, Batch *batch)
 {
     Batch *own = self->batch;
     const char *name = self->owner->names->pdata[self->next - 1];
+    batch->line_base = self->line_base;
     for (size_t r = 0; r < own->rows; r++) {
         Value *row = batch_next_row(batch);
         memset(row, 0, batch->width * sizeof *row);
@@ -114,6 +117,7 @@ static void hand_over(JoinedRows *self, Batch *batch)
             if (self->places[i])
                 row[self->places[i] - self->shape->columns] = batch_row(own, r)[i];
         batch_keep_row(batch, own->lines[r]);
+        self->last_id = self->line_base + own->lines[r];
     }
     while (own->rejects->len) {
         Reject *reject = g_ptr_array_steal_index_fast(own->rejects, 0);

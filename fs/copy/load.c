@@ -73,7 +73,8 @@ static bool propose(Load *load, GError **error)
     lease_return(&load->lease);
     load->proposal = request->feed->propose(request->feed, load->driver, error);
     return load->proposal &&
-           definition_adapt(load->proposal, &request->target->table, load->driver, request->options, error);
+           definition_adapt(load->proposal, &request->target->table, load->driver, request->options, error) &&
+           definition_suit_mode(load->proposal, request->mode, request->options, error);
 }
 
 static bool lock_existing(Load *load, GError **error)
@@ -94,7 +95,6 @@ static bool prepare_table(Load *load, GError **error)
     g_autoptr(GError) refused = NULL;
     if (load->driver->create_table(load->lease.db, load->proposal, &refused)) {
         load->result->created = true;
-        load->mode = MODE_APPEND;
         return describe(load, error);
     }
     /* Another writer may have made it first. */
@@ -125,7 +125,7 @@ static bool check_unchanged(Load *load, bool *unchanged, GError **error)
     if (!take_fingerprint(load, &fingerprint, error))
         return false;
     *unchanged = fingerprint == *load->request->seen;
-    return *unchanged || !mode_replaces(load->mode) ||
+    return *unchanged || !mode_mirrors(load->mode) || load->request->is_partial ||
            fail(error, ESTALE,
                 "someone else has changed the table since this program read it, and saving would erase that; "
                 "read it again and redo the change");
@@ -134,8 +134,12 @@ static bool check_unchanged(Load *load, bool *unchanged, GError **error)
 static TableWrite plan_write(const Load *load)
 {
     const LoadRequest *request = load->request;
-    return (TableWrite){load->table,     load->mode,     request->options, request->feed,
-                        request->cancel, request->notes, request->rejects};
+    TableWrite write = {
+        load->table,     load->mode,     request->options, request->feed,
+        request->cancel, request->notes, request->rejects, .terms.is_partial = request->is_partial};
+    if (load->result->created && load->table)
+        write_aim_at_new_table(&write, load->table, load->proposal);
+    return write;
 }
 
 static bool write_rows(Load *load, GError **error)
@@ -144,6 +148,7 @@ static bool write_rows(Load *load, GError **error)
     bool done = table_write(load->lease.db, &write, &load->written, error);
     load->result->rows = load->written.rows;
     load->result->rejected = load->written.rejected;
+    load->result->changes = load->written.changes;
     return done;
 }
 

@@ -1,8 +1,7 @@
 /* Loads a feed into a table, in one transaction. On failure the table is as it was. */
 #pragma once
 
-#include "copy/feed.h"
-#include "copy/pump.h"
+#include "copy/write.h"
 
 typedef struct {
     const Relation *target;
@@ -15,6 +14,7 @@ typedef struct {
     /* Optional: the fingerprint of the rows as the writer last saw them. A replace fails with ESTALE if they
      * have changed. If they had not, it is brought up to date. */
     uint64_t *seen;
+    bool is_partial; /* as in StageTerms */
 } LoadRequest;
 
 typedef struct {
@@ -22,6 +22,7 @@ typedef struct {
     bool created;
     uint64_t rows;
     uint64_t rejected;
+    Changes changes;
 } LoadResult;
 
 bool load_table(const LoadRequest *request, LoadResult *result, GError **error);

@@ -1,6 +1,7 @@
 #include "copy/mapping.h"
 
 #include "core/names.h"
+#include "staging/stage.h"
 #include "steps/conform.h"
 
 void mapping_clear(Mapping *mapping)
@@ -28,34 +29,67 @@ static bool match_columns(Mapping *mapping, const Shape *given, const Shape *tar
     return any_written || fail(error, ERROR_DATA, "the rows give no column that can be written");
 }
 
-static bool check_complete(const Mapping *mapping, const Shape *target, GError **error)
+static bool is_validity(const char *column)
 {
+    return strcmp(column, VALID_FROM) == 0 || strcmp(column, VALID_TO) == 0;
+}
+
+static bool check_complete(const Mapping *mapping, const Shape *target, LoadMode mode, GError **error)
+{
+    bool is_history = mode == MODE_HISTORY;
     for (size_t i = 0; mapping->shape->count < target->count && i < target->count; i++) {
         const Column *column = &target->columns[i];
-        if (!column_has_default(column) && !shape_find(mapping->shape, column->name))
-            return fail(
-                error, ERROR_DATA,
-                "%scolumn \"%s\" is missing, and a replace would erase it; add it, or use mode=append or "
-                "mode=upsert",
-                mapping->rows && strcmp(mapping->rows->unit, "line") == 0 ? "line 1: " : "", column->name);
+        if (!column_has_default(column) && !shape_find(mapping->shape, column->name) &&
+            !(is_history && is_validity(column->name)))
+            return fail(error, ERROR_DATA, "%scolumn \"%s\" is missing, and %s",
+                        mapping->rows && strcmp(mapping->rows->unit, "line") == 0 ? "line 1: " : "",
+                        column->name,
+                        is_history ? "a new version would lack it; add it"
+                                   : "a replace would erase it; add it, or use mode=append or mode=upsert");
     }
     return true;
 }
 
-static bool resolve_key(Mapping *mapping, const Shape *target, char **names, GError **error)
+static bool check_validity(const Mapping *mapping, const Shape *target, GError **error)
 {
-    if (!names)
+    if (!shape_find(target, VALID_FROM) || !shape_find(target, VALID_TO))
         return fail(error, ERROR_DATA,
-                    "an upsert needs a key, and the table has no primary key; set key=COLUMN");
+                    "mode=history needs the columns " VALID_FROM " and " VALID_TO
+                    "; add them to the table, or load into a new one");
+    return !(shape_find(mapping->shape, VALID_FROM) || shape_find(mapping->shape, VALID_TO)) ||
+           fail(error, ERROR_DATA,
+                "mode=history fills " VALID_FROM " and " VALID_TO " itself; leave them out of the input");
+}
+
+/* A history's primary key tells versions apart, so it has valid_from too, or is a number of its own. */
+static char **choose_key(const Shape *given, const Shape *target, LoadMode mode, const Options *options)
+{
+    if (options->key || mode != MODE_HISTORY)
+        return g_strdupv(options->key ? options->key : target->key);
+    if (!target->key || !target->key[1] || !g_strv_contains((const char *const *)target->key, VALID_FROM))
+        return g_strdupv(given->key);
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    for (char **name = target->key; *name; name++)
+        if (!is_validity(*name))
+            g_strv_builder_add(names, *name);
+    return g_strv_builder_end(names);
+}
+
+static bool resolve_key(Mapping *mapping, const Shape *target, LoadMode mode, char **names, GError **error)
+{
+    const char *work = mode == MODE_UPSERT ? "an upsert" : mode == MODE_HISTORY ? "a history" : "a sync";
+    if (!names)
+        return fail(error, ERROR_DATA, "%s needs a key, and the table has no primary key%s; set key=COLUMN",
+                    work, mode == MODE_HISTORY ? " with " VALID_FROM " in it" : "");
     mapping->key = g_new0(char *, g_strv_length(names) + 1);
     for (size_t i = 0; names[i]; i++) {
         const Column *column = name_match(names[i], target);
         if (!column)
             return fail(error, ERROR_DATA, "key= names \"%s\", and the table has no such column", names[i]);
-        if (!shape_find(mapping->shape, column->name))
-            return fail(
-                error, ERROR_DATA,
-                "an upsert matches on column \"%s\", which is missing; add it, or set key=", column->name);
+        if (!shape_find(mapping->shape, column->name) || (mode != MODE_UPSERT && column->generated_sql))
+            return fail(error, ERROR_DATA,
+                        "%s matches on column \"%s\", which is %s; add it, or set key=", work, column->name,
+                        column->generated_sql ? "generated" : "missing");
         mapping->key[i] = g_strdup(column->name);
     }
     return true;
@@ -64,17 +98,18 @@ static bool resolve_key(Mapping *mapping, const Shape *target, char **names, GEr
 static bool match(Mapping *mapping, const Shape *given, const Shape *target, LoadMode mode,
                   const Options *options, GError **error)
 {
+    g_auto(GStrv) key = choose_key(given, target, mode, options);
     return match_columns(mapping, given, target, error) &&
-           (!mode_replaces(mode) || check_complete(mapping, target, error)) &&
-           (mode != MODE_UPSERT ||
-            resolve_key(mapping, target, options->key ? options->key : target->key, error));
+           (mode != MODE_HISTORY || check_validity(mapping, target, error)) &&
+           (!(mode_replaces(mode) || mode == MODE_HISTORY) || check_complete(mapping, target, mode, error)) &&
+           (!mode_matches_keys(mode) || resolve_key(mapping, target, mode, key, error));
 }
 
-bool mapping_check(Feed *feed, const Table *table, LoadMode mode, const Options *options, GError **error)
+bool mapping_check(Mapping *mapping, Feed *feed, const Table *table, LoadMode mode, const Options *options,
+                   GError **error)
 {
-    g_auto(Mapping) mapping = {0};
-    return (feed->shape || (mapping.rows = feed->open(feed, table, error))) &&
-           match(&mapping, mapping.rows ? mapping.rows->shape : feed->shape, table->shape, mode, options,
+    return (feed->shape || (mapping->rows = feed->open(feed, table, error))) &&
+           match(mapping, mapping->rows ? mapping->rows->shape : feed->shape, table->shape, mode, options,
                  error);
 }
 

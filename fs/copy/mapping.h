@@ -7,7 +7,7 @@
 typedef struct {
     RowSource *rows;
     Shape *shape; /* the table's columns, in the order of each row */
-    char **key;   /* of an upsert */
+    char **key;   /* by which rows are matched; or NULL */
     RowStep *conform;
 } Mapping;
 
@@ -15,7 +15,8 @@ typedef struct {
 bool mapping_open(Mapping *mapping, Feed *feed, const Table *table, const DatabaseDriver *driver,
                   LoadMode mode, const Options *options, Notes *notes, GError **error);
 /* Makes the same checks, and reads no table to do so. */
-bool mapping_check(Feed *feed, const Table *table, LoadMode mode, const Options *options, GError **error);
+bool mapping_check(Mapping *mapping, Feed *feed, const Table *table, LoadMode mode, const Options *options,
+                   GError **error);
 void mapping_clear(Mapping *mapping);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Mapping, mapping_clear)
 

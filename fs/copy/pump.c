@@ -68,7 +68,8 @@ bool pump_set_aside(Pump *pump, GPtrArray *rejects, GError **error)
 {
     g_ptr_array_sort(rejects, compare_lines);
     for (guint i = 0; i < rejects->len; i++) {
-        const Reject *reject = rejects->pdata[i];
+        Reject *reject = rejects->pdata[i];
+        reject->shape = pump->source->shape;
         if (++pump->rejected > (uint64_t)pump->max_errors)
             return fail(error, ERROR_DATA,
                         "%s (that is one bad row more than max_errors=%" G_GINT64_FORMAT " allows)",

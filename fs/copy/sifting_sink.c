@@ -13,6 +13,7 @@ typedef struct {
 static void copy_rows(Batch *to, const Batch *from, size_t first, size_t end)
 {
     batch_reset(to);
+    to->line_base = from->line_base;
     for (size_t r = first; r < end; r++) {
         memcpy(batch_next_row(to), batch_row(from, r), from->width * sizeof(Value));
         batch_keep_row(to, from->lines[r]);
@@ -21,7 +22,7 @@ static void copy_rows(Batch *to, const Batch *from, size_t first, size_t end)
 
 static bool send_part(Sifter *self, GError **error)
 {
-    g_autoptr(RowSink) sink = self->db->driver->write(self->db, self->plan, error);
+    g_autoptr(RowSink) sink = load_plan_open(self->db, self->plan, error);
     return sink && (!sink->encode || sink->encode(sink, self->part, error)) &&
            sink->write(sink, self->part, error) && sink->finish(sink, error);
 }
@@ -32,7 +33,7 @@ static bool set_aside(Sifter *self, GError *cause, GError **error)
     g_prefix_error(&cause, "%s %" G_GUINT64_FORMAT ": ", self->pump->source->unit, part->lines[0]);
     part->tolerant = true;
     ++*self->refused;
-    return batch_reject(part, part->lines[0], part->values, part->width, cause, error) &&
+    return batch_reject(part, part->lines[0], part->values, part->width, RULE_DATABASE, cause, error) &&
            pump_set_aside(self->pump, part->rejects, error);
 }
 

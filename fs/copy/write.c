@@ -1,13 +1,6 @@
-#include "copy/write.h"
+#include "copy/attempt.h"
 
 #include "steps/hash.h"
-
-/* Passes rejects on, but not those that an earlier attempt already did. */
-typedef struct {
-    RejectSink sink;
-    RejectSink *next;
-    GHashTable *told; /* hashes of the reasons, each of which names its line */
-} FreshRejects;
 
 static void add_fresh(RejectSink *sink, const Reject *reject)
 {
@@ -21,19 +14,12 @@ static void add_fresh(RejectSink *sink, const Reject *reject)
         self->next->add(self->next, reject);
 }
 
-typedef struct {
-    Connection *db;
-    const TableWrite *write;
-    WriteResult *result;
-    Mapping mapping;
-    Shape *read_as;
-    Checksum sent;
-    FreshRejects rejects;
-} Attempt;
-
 static void attempt_clear(Attempt *attempt)
 {
     mapping_clear(&attempt->mapping);
+    stage_free(attempt->stage);
+    mapping_clear(&attempt->staged);
+    g_clear_pointer(&attempt->files, g_array_unref);
     shape_free(attempt->read_as);
     g_hash_table_unref(attempt->rejects.told);
 }
@@ -45,7 +31,27 @@ bool could_deadlock(const Connection *reader, const Connection *writer)
            (reader->driver->writer_locks_database && writer->driver->writer_locks_database);
 }
 
-static bool open_feed(Attempt *attempt, GError **error)
+void write_aim_at_new_table(TableWrite *write, Table *table, const Table *definition)
+{
+    char **key = definition->shape->key, **wanted = write->options->key;
+    bool is_keyed = key && (!wanted || g_strv_equal((const char *const *)key, (const char *const *)wanted));
+    bool has_keys = definition->indexes->len;
+    for (guint i = 0; i < definition->constraints->len; i++)
+        has_keys |= ((Constraint *)definition->constraints->pdata[i])->kind != CONSTRAINT_CHECK;
+    write->terms.promised = has_keys ? definition : NULL;
+    if (!table->shape->key)
+        table->shape->key = g_strdupv(key);
+    if (!write->terms.strategy && (!mode_has_strategy(write->mode) || (write->mode == MODE_SYNC && is_keyed)))
+        write->mode = MODE_APPEND;
+}
+
+bool write_reads_again(const Options *options)
+{
+    g_auto(GStrv) checks = options_list_checks(options);
+    return options->max_errors || (*checks && !mode_has_strategy(options->mode));
+}
+
+bool attempt_open(Attempt *attempt, GError **error)
 {
     const TableWrite *write = attempt->write;
     mapping_clear(&attempt->mapping);
@@ -53,19 +59,20 @@ static bool open_feed(Attempt *attempt, GError **error)
                         write->options, write->notes, error);
 }
 
-static LoadPlan plan_load(const Attempt *attempt, LoadMode mode)
+LoadPlan attempt_plan(const Attempt *attempt, LoadMode mode)
 {
     const TableWrite *write = attempt->write;
     return (LoadPlan){write->table,         attempt->mapping.shape, mode,
                       attempt->mapping.key, write->options,         write->counts};
 }
 
-static Pump plan_pump(Attempt *attempt)
+enum { STEP_FAULTS, STEP_CONFORM, STEP_SUM, STEP_PROGRESS };
+
+static Pump plan_pump(Attempt *attempt, RowStep *faults, RejectSink *rejects)
 {
     const TableWrite *write = attempt->write;
-    return (Pump){
-        attempt->mapping.rows,      {attempt->mapping.conform}, NULL, pump_usual_helpers(), write->cancel,
-        write->options->max_errors, &attempt->rejects.sink};
+    return (Pump){attempt->mapping.rows, {faults, attempt->mapping.conform}, NULL,   pump_usual_helpers(),
+                  write->cancel,         write->options->max_errors,         rejects};
 }
 
 static RowStep *start_sum(Attempt *attempt)
@@ -74,23 +81,28 @@ static RowStep *start_sum(Attempt *attempt)
     return attempt->read_as ? checksum_step_new(attempt->read_as, &attempt->sent) : NULL;
 }
 
-static bool send_all(Attempt *attempt, GError **error)
+bool attempt_send(Attempt *attempt, const LoadPlan *plan, RejectSink *rejects, GError **error)
 {
-    LoadPlan plan = plan_load(attempt, attempt->write->mode);
-    g_autoptr(RowSink) sink = attempt->db->driver->write(attempt->db, &plan, error);
+    g_autoptr(RowSink) sink = plan ? load_plan_open(attempt->db, plan, error) : NULL;
     g_autoptr(RowStep) sum = start_sum(attempt);
-    if (!sink)
+    g_autoptr(RowStep) faults = fault_step_new(attempt);
+    if (plan && !sink)
         return false;
-    Pump pump = plan_pump(attempt);
+    Pump pump = plan_pump(attempt, faults, rejects);
     const DatabaseDriver *driver = attempt->db->driver;
-    if (!sum && driver->relay && driver->relay(pump.source, sink))
-        pump.steps[0] = NULL;
-    pump.steps[1] = sum;
-    pump.steps[2] = attempt->write->progress;
+    if (sink && !plan->stage && !sum && !faults && driver->relay && driver->relay(pump.source, sink))
+        pump.steps[STEP_CONFORM] = NULL;
+    pump.steps[STEP_SUM] = sum;
+    pump.steps[STEP_PROGRESS] = attempt->has_counted ? NULL : attempt->write->progress;
+    attempt->has_counted = true;
     pump.sink = sink;
     bool done = pump_run(&pump, error);
-    *attempt->result = (WriteResult){pump.rows, pump.rejected, 0, sink->blame};
-    sink->blame = (Blame){0};
+    blame_clear(&attempt->result->blame);
+    *attempt->result = (WriteResult){pump.rows, pump.rejected};
+    if (sink) {
+        attempt->result->blame = sink->blame;
+        sink->blame = (Blame){0};
+    }
     return done;
 }
 
@@ -102,23 +114,21 @@ bool table_write_nothing(Connection *db, const Table *table, LoadMode mode, cons
     return sink && sink->finish(sink, error);
 }
 
-/* A row that is sent apart from a later one that it refers to would seem an orphan. */
-static bool defer_own_references(Connection *db, const TableName *name, GError **error)
+bool attempt_defer_own_references(const Attempt *attempt, bool *has_any, GError **error)
 {
-    g_autoptr(Table) table = db->driver->define(db, name, error);
-    return table && (!table_refers_to_itself(table) || db->driver->defer_references(db, name, 1, error));
+    Connection *db = attempt->db;
+    g_autoptr(Table) table = db->driver->define(db, &attempt->write->table->name, error);
+    *has_any = table && table_refers_to_itself(table);
+    return table && (!*has_any || db->driver->defer_references(db, &table->name, 1, error));
 }
 
-static bool send_sifting(Attempt *attempt, GError **error)
+bool attempt_sift(Attempt *attempt, const LoadPlan *plan, RejectSink *rejects, GError **error)
 {
-    if (!defer_own_references(attempt->db, &attempt->write->table->name, error))
-        return false;
     uint64_t refused = 0;
-    LoadPlan plan =
-        plan_load(attempt, mode_replaces(attempt->write->mode) ? MODE_APPEND : attempt->write->mode);
-    Pump pump = plan_pump(attempt);
+    g_autoptr(RowStep) faults = fault_step_new(attempt);
+    Pump pump = plan_pump(attempt, faults, rejects);
     g_autoptr(RowStep) sum = start_sum(attempt);
-    g_autoptr(RowSink) sink = sifting_sink_new(attempt->db, &plan, &pump, sum, &refused);
+    g_autoptr(RowSink) sink = sifting_sink_new(attempt->db, plan, &pump, sum, &refused);
     pump.sink = sink;
     bool done = pump_run(&pump, error);
     blame_clear(&attempt->result->blame);
@@ -126,27 +136,101 @@ static bool send_sifting(Attempt *attempt, GError **error)
     return done;
 }
 
-/* Most loads have no row that the database refuses, so the fast way is tried first. */
-static bool send_tolerantly(Attempt *attempt, GError **error)
+bool attempt_was_refused(const Attempt *attempt, const GError *error)
+{
+    const Blame *blame = &attempt->result->blame;
+    return error_code(error) == ERROR_DATA && (blame->row || blame->values || blame->repeated);
+}
+
+static bool send_all(Attempt *attempt, GError **error)
+{
+    LoadPlan plan = attempt_plan(attempt, attempt->write->mode);
+    return attempt_send(attempt, &plan, &attempt->rejects.sink, error);
+}
+
+/* On a failure, says in `refused` whether a row is to blame, and all is as it was before. */
+static bool try_sending(Attempt *attempt, bool *refused, GError **error)
+{
+    GError *failure = NULL;
+    *refused = false;
+    if (!attempt->db->driver->savepoint(attempt->db, SAVEPOINT_SET, error))
+        return false;
+    bool is_blamed = !send_all(attempt, &failure) && attempt_was_refused(attempt, failure);
+    bool done = db_conclude(attempt->db, failure, refused, error);
+    *refused &= is_blamed;
+    return done;
+}
+
+/* Whether the table's rules found more faults. Where a trigger may mend a row, or there can be no stage, they
+ * are left to the database. */
+static bool screen_by_table_rules(Attempt *attempt)
 {
     Connection *db = attempt->db;
-    g_autoptr(GError) refusal = NULL;
-    if (!db->driver->savepoint(db, SAVEPOINT_SET, error))
+    LoadPlan plan = attempt_plan(attempt, attempt->write->mode);
+    bool is_new = !attempt->stage, undone;
+    guint before = is_new ? 0 : attempt->stage->faults->len;
+    Guards guards;
+    GError *failure = NULL;
+    if (!db->driver->savepoint(db, SAVEPOINT_SET, NULL))
         return false;
-    if (send_all(attempt, &refusal))
-        return db->driver->savepoint(db, SAVEPOINT_KEEP, error);
-    const Blame *blame = &attempt->result->blame;
-    if (error_code(refusal) == ERROR_DATA && (blame->row || blame->values) &&
-        db->driver->savepoint(db, SAVEPOINT_UNDO, NULL) && open_feed(attempt, NULL)) {
-        const TableWrite *write = attempt->write;
-        if (!mode_replaces(write->mode) ||
-            table_write_nothing(db, write->table, write->mode, write->options, NULL))
-            return send_sifting(attempt, error);
-        error_append(&refusal,
+    if (db->driver->stager->find_guards(db, &plan, &guards, &failure) && !(guards & GUARD_TRIGGERS) &&
+        (!is_new || (attempt_open(attempt, &failure) && attempt_screen(attempt, &failure))))
+        stage_apply_table_rules(attempt->stage, &failure);
+    if (!db_conclude(db, failure, &undone, NULL) && is_new)
+        g_clear_pointer(&attempt->stage, stage_free);
+    return attempt->stage && attempt->stage->faults->len > before;
+}
+
+static bool send_sifting(Attempt *attempt, GError **refusal, GError **error)
+{
+    const TableWrite *write = attempt->write;
+    if (mode_replaces(write->mode) &&
+        !table_write_nothing(attempt->db, write->table, write->mode, write->options, NULL)) {
+        error_append(refusal,
                      "; max_errors cannot set such a row aside while replacing a table that others refer to");
+        g_propagate_error(error, g_steal_pointer(refusal));
+        return false;
     }
+    bool has_any;
+    if (!attempt_open(attempt, error) || !attempt_defer_own_references(attempt, &has_any, error))
+        return false;
+    LoadPlan plan = attempt_plan(attempt, mode_replaces(write->mode) ? MODE_APPEND : write->mode);
+    return attempt_sift(attempt, &plan, &attempt->rejects.sink, error);
+}
+
+/* Most loads have no row that the database refuses, so the fast way is tried first. Then the table's rules
+ * are applied to a stage, and only what they cannot find is searched for by trial. */
+static bool send_tolerantly(Attempt *attempt, GError **error)
+{
+    g_autoptr(GError) refusal = NULL;
+    bool refused;
+    if (try_sending(attempt, &refused, &refusal))
+        return true;
+    if (refused && screen_by_table_rules(attempt)) {
+        g_clear_error(&refusal);
+        if (!attempt_open(attempt, error))
+            return false;
+        if (try_sending(attempt, &refused, &refusal))
+            return true;
+    }
+    if (refused)
+        return send_sifting(attempt, &refusal, error);
     g_propagate_error(error, g_steal_pointer(&refusal));
     return false;
+}
+
+static bool send_directly(Attempt *attempt, GError **error)
+{
+    const TableWrite *write = attempt->write;
+    g_auto(GStrv) checks = options_list_checks(write->options);
+    /* A key that comes after the rows could only fail the whole load. */
+    bool has_late_keys = write->terms.promised && write->options->max_errors;
+    if ((*checks || has_late_keys || write->terms.recycled) &&
+        !(attempt_screen(attempt, error) &&
+          (!has_late_keys || stage_apply_table_rules(attempt->stage, error)) &&
+          attempt_judge_faults(attempt, error) && attempt_open(attempt, error)))
+        return false;
+    return write->options->max_errors ? send_tolerantly(attempt, error) : send_all(attempt, error);
 }
 
 bool write_check_counts(const Options *options, int64_t before, uint64_t loaded, uint64_t rejected,
@@ -213,31 +297,56 @@ static bool validate(Attempt *attempt, const Checksum *before, GError **error)
                 "trigger or the database changed values; set triggers=no, or validate=count to accept that");
 }
 
+static Attempt attempt_of(Connection *db, const TableWrite *write, WriteResult *result)
+{
+    return (Attempt){db, write, result,
+                     .rejects = {{add_fresh}, write->rejects, g_hash_table_new(NULL, NULL)}};
+}
+
+/* Recycled rows are not of this run's input. */
+static bool check_counts(const Attempt *attempt, int64_t rows_before, GError **error)
+{
+    uint64_t others = attempt->result->rejected - attempt->write->terms.recycled;
+    for (guint i = 0; attempt->stage && i < attempt->stage->faults->len; i++)
+        others += !g_array_index(attempt->stage->faults, Fault, i).rule;
+    return attempt->write->is_part ||
+           write_check_counts(attempt->write->options, rows_before, attempt->result->rows, others, error);
+}
+
 bool table_write(Connection *db, const TableWrite *write, WriteResult *result, GError **error)
 {
-    const Options *options = write->options;
-    g_auto(Attempt)
-        attempt = {db, write, result, .rejects = {{add_fresh}, write->rejects, g_hash_table_new(NULL, NULL)}};
+    g_auto(Attempt) attempt = attempt_of(db, write, result);
     int64_t rows_before = 0;
     Checksum before = {0};
-    if (!open_feed(&attempt, error) ||
-        (mode_replaces(write->mode) && options->max_delete.amount >= 0 &&
+    if (!attempt_open(&attempt, error) ||
+        (mode_replaces(write->mode) && write->options->max_delete.amount >= 0 &&
          !db->driver->count_rows(db, write->table, INT64_MAX, &rows_before, error)))
         return false;
     attempt.read_as = write->sums ? checksum_shape(write->feed->shape, attempt.mapping.shape) : NULL;
-    if (write->sums && !mode_replaces(write->mode) && !sum_table(&attempt, &before, error))
+    if (write->sums && !mode_mirrors(write->mode) && !sum_table(&attempt, &before, error))
         return false;
-    return (options->max_errors ? send_tolerantly(&attempt, error) : send_all(&attempt, error)) &&
-           (write->is_part ||
-            write_check_counts(options, rows_before, result->rows, result->rejected, error)) &&
-           validate(&attempt, &before, error);
+    if ((uses_strategy(write->mode, &write->terms) ? attempt_apply_strategy : send_directly)(&attempt, error))
+        return (!attempt.stage || stage_drop(attempt.stage, error)) &&
+               check_counts(&attempt, rows_before, error) && validate(&attempt, &before, error);
+    /* Without its faults, the rows that were sent cannot be counted again. */
+    if (attempt.stage && attempt.stage->faults->len)
+        blame_clear(&result->blame);
+    return false;
+}
+
+bool table_audit(Connection *db, const TableWrite *write, WriteResult *result, GError **error)
+{
+    g_auto(Attempt) attempt = attempt_of(db, write, result);
+    return attempt_open(&attempt, error) && attempt_screen(&attempt, error) &&
+           stage_apply_table_rules(attempt.stage, error) && attempt_report(&attempt, error) &&
+           stage_drop(attempt.stage, error);
 }
 
 /* An empty file is more often a producer that failed than a wish to empty the table. */
 bool write_accept_empty_file(Connection *db, const TableWrite *write, GError **error)
 {
     int64_t rows = 0;
-    if (write->table && mode_replaces(write->mode) &&
+    if (write->table && mode_mirrors(write->mode) && !write->terms.is_partial &&
         !db->driver->count_rows(db, write->table, 1, &rows, error))
         return false;
     if (rows)

@@ -9,6 +9,8 @@ static void reject_free(void *pointer)
         g_free(reject->values[i]);
     g_free(reject->values);
     g_free(reject->reason);
+    g_free(reject->rule);
+    g_free(reject->forms);
     g_free(reject);
 }
 
@@ -45,6 +47,7 @@ static void empty_buffer(Buffer *buffer)
 void batch_reset(Batch *batch)
 {
     batch->rows = 0;
+    batch->line_base = 0;
     empty_buffer(&batch->raw);
     empty_buffer(&batch->encoded);
     g_ptr_array_set_size(batch->rejects, 0);
@@ -67,17 +70,24 @@ void batch_add_block(Batch *batch, size_t length)
     g_ptr_array_add(batch->blocks, batch->free);
 }
 
-bool batch_reject(Batch *batch, uint64_t line, const Value *values, size_t count, GError *cause,
-                  GError **error)
+bool batch_reject(Batch *batch, uint64_t line, const Value *values, size_t count, const char *rule,
+                  GError *cause, GError **error)
 {
     if (!batch->tolerant) {
         g_propagate_error(error, cause);
         return false;
     }
     Reject *reject = g_new(Reject, 1);
-    *reject = (Reject){line, g_strdup(cause->message), g_new0(char *, count + 1), count};
-    for (size_t i = 0; i < count; i++)
-        reject->values[i] = values[i].kind == VALUE_NULL ? NULL : value_to_string(&values[i]);
+    *reject = (Reject){line,  g_strdup(rule),          g_strdup(cause->message), g_new0(char *, count + 1),
+                       count, batch->line_base + line, g_new(Value, count + 1)};
+    for (size_t i = 0; i < count; i++) {
+        reject->forms[i] = (Value){.kind = values[i].kind, .flags = values[i].flags};
+        if (values[i].kind == VALUE_NULL)
+            continue;
+        char *text = reject->values[i] = g_malloc0(value_text_bound(&values[i]) + 1 + BUFFER_SLACK);
+        reject->forms[i].length = (uint32_t)(value_put_text(text, &values[i]) - text);
+        text[reject->forms[i].length] = '\0';
+    }
     g_ptr_array_add(batch->rejects, reject);
     g_error_free(cause);
     return true;

@@ -8,13 +8,29 @@ typedef struct {
     double factor;
 } Unit;
 
+static bool names_key(const char *name, const OptionKey *key)
+{
+    if (key->type != OPTION_PARAMETER)
+        return strcmp(key->name, name) == 0;
+    size_t prefix = strcspn(key->name, ".") + 1;
+    bool is_check = g_str_has_prefix(key->name, CHECK_PREFIX);
+    return strncmp(name, key->name, prefix) == 0 &&
+           g_regex_match_simple(is_check ? "^[\\w-]+\\z" : "^[A-Za-z_]\\w*\\z", name + prefix, 0, 0);
+}
+
 static const OptionKey *find_key(const char *name)
 {
     for (const OptionKey *key = OPTION_KEYS; key->name; key++)
-        if (key->type == OPTION_PARAMETER ? g_regex_match_simple("^param\\.[A-Za-z_]\\w*\\z", name, 0, 0)
-                                          : strcmp(key->name, name) == 0)
+        if (names_key(name, key))
             return key;
     return NULL;
+}
+
+const char *mode_name(LoadMode mode)
+{
+    static const char *const NAMES[] = {"replace", "truncate", "append", "upsert",
+                                        "sync",    "history",  "changes"};
+    return NAMES[mode];
 }
 
 static int find_choice(const char *choices, const char *value)
@@ -242,6 +258,9 @@ bool options_set(Options *options, const char *name, const char *value, OptionSc
     const OptionKey *key = find_key(name);
     if (!key || !(key->flags & scope))
         return refuse_key(key, name, scope, error);
+    if (scope != SCOPE_JOB && strcmp(name, "mode") == 0 && strcmp(value, mode_name(MODE_CHANGES)) == 0)
+        return fail(error, ERROR_DATA,
+                    "mode=changes is for a job that reads a journal; make it a key of that job");
     if (key->type == OPTION_PATTERN && find_contradiction(value))
         return fail(error, ERROR_DATA, "bad value \"%s\" for %s; %s", value, name, find_contradiction(value));
     if (!g_utf8_validate(value, -1, NULL) || !parse_value(key, value, field_of(options, key)))
@@ -280,6 +299,18 @@ const char *options_parameter(const Options *options, const char *name, GError *
                              "the SQL has the parameter :%s; run it in a job with %s=VALUE", name, key);
 }
 
+char **options_list_checks(const Options *options)
+{
+    g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
+    for (guint i = 0; i < options->given->len; i++) {
+        const char *pair = options->given->pdata[i];
+        g_autofree char *key = g_strndup(pair, strcspn(pair, "="));
+        if (g_str_has_prefix(key, CHECK_PREFIX) && options_given(options, key) == pair + strlen(key) + 1)
+            g_strv_builder_add(keys, key);
+    }
+    return g_strv_builder_end(keys);
+}
+
 static const char *find_given_effect(const Options *options, OptionEffect effect)
 {
     for (const OptionKey *key = OPTION_KEYS; key->name; key++) {
@@ -298,6 +329,16 @@ const char *options_partial_key(const Options *options)
 bool options_change_spelling(const Options *options)
 {
     return find_given_effect(options, OPTION_SPELLING) != NULL;
+}
+
+char *options_list_spelling(const Options *options)
+{
+    GString *pairs = g_string_new(NULL);
+    for (const OptionKey *key = OPTION_KEYS; key->name; key++)
+        if (key->flags & OPTION_SPELLING && options_given(options, key->name))
+            g_string_append_printf(pairs, "%s%s=%s", pairs->len ? " " : "", key->name,
+                                   options_given(options, key->name));
+    return g_string_free(pairs, false);
 }
 
 char *options_describe(bool for_jobs_only)

@@ -81,3 +81,12 @@ char *shape_list_names(const Shape *shape)
         g_string_append_printf(names, " and %zu more", shape->count - NAMES_IN_A_MESSAGE);
     return g_string_free(names, false);
 }
+
+char **shape_written_names(const Shape *shape)
+{
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    for (size_t i = 0; i < shape->count; i++)
+        if (!shape->columns[i].generated_sql)
+            g_strv_builder_add(names, shape->columns[i].name);
+    return g_strv_builder_end(names);
+}

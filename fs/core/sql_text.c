@@ -212,6 +212,37 @@ void sql_append_names(GString *sql, char *const *names)
     }
 }
 
+char *sql_qualify(const char *alias, char *const *names)
+{
+    GString *sql = g_string_new(NULL);
+    for (size_t i = 0; names[i]; i++)
+        sql_append(sql, "%s%s.%N", i ? ", " : "", alias, names[i]);
+    return g_string_free(sql, false);
+}
+
+char **sql_index_terms(const char *keys, SqlSyntax syntax)
+{
+    g_autoptr(GStrvBuilder) terms = g_strv_builder_new();
+    const char *start = keys, *end = keys;
+    int depth = 0;
+    bool directed = false;
+    for (Token token = sql_token(keys, syntax);; token = sql_token(token_end(token), syntax)) {
+        if (token.kind == TOKEN_END || (!depth && token_is(token, ","))) {
+            g_autofree char *term = g_strndup(start, (size_t)(end - start));
+            g_strv_builder_add(terms, term);
+            if (token.kind == TOKEN_END)
+                return g_strv_builder_end(terms);
+            start = end = token_end(token);
+            directed = false;
+            continue;
+        }
+        depth += token_is(token, "(") - token_is(token, ")");
+        directed |= !depth && end != start &&
+                    (token_is(token, "ASC") || token_is(token, "DESC") || token_is(token, "NULLS"));
+        end = directed ? end : token_end(token);
+    }
+}
+
 static void append_table_name(GString *sql, const TableName *name)
 {
     if (name->schema) {

@@ -185,3 +185,17 @@ bool table_refers_to_itself(const Table *table)
     }
     return false;
 }
+
+static void referrer_free(void *pointer)
+{
+    Referrer *referrer = pointer;
+    g_free(referrer->name);
+    g_free(referrer->rows);
+    g_free(referrer->match);
+    g_free(referrer);
+}
+
+GPtrArray *referrers_new(void)
+{
+    return g_ptr_array_new_with_free_func(referrer_free);
+}

@@ -203,7 +203,7 @@ static bool decode_records(const RowSource *source, Batch *batch, GError **error
         }
         /* An open quote swallows the rows after it, so it is never just one bad row. */
         batch->tolerant &= !misread && (!cursor.problem || cursor.line == line + 1);
-        if (!batch_reject(batch, line, row, MIN(count, batch->width), cause, error))
+        if (!batch_reject(batch, line, row, MIN(count, batch->width), RULE_FORMAT, cause, error))
             return false;
     }
     return true;

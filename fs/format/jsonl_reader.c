@@ -260,7 +260,7 @@ static bool decode_lines(const RowSource *source, Batch *batch, GError **error)
                 memchr(at, 0, (size_t)(stop - at)) ? text_not_utf8(line, 0) : explain_walk(self, &walk, line);
         }
         Value whole = value_slice(VALUE_TEXT, at, (size_t)(stop - at));
-        if (!batch_reject(batch, line, &whole, 1, cause, error))
+        if (!batch_reject(batch, line, &whole, 1, RULE_FORMAT, cause, error))
             return false;
     }
     return true;
@@ -326,6 +326,8 @@ Shape *jsonl_find_columns(ByteSource *bytes, const ReadPlan *plan, uint64_t rows
  * keep. In a JSON column, though, a missing key is the way to write NULL. */
 static bool absence_is_null(const Column *column, const Options *options)
 {
+    if (options->mode == MODE_HISTORY && g_regex_match_simple("^valid_(from|to)\\z", column->name, 0, 0))
+        return false;
     return options->mode != MODE_UPSERT &&
            (!column_has_default(column) || (column->type.kind == TYPE_JSON && !column->not_null));
 }

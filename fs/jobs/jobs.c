@@ -93,7 +93,7 @@ bool jobs_save(Jobs *jobs, const char *name, const char *text, GError **error)
     g_autoptr(Options) keys = options_new();
     if (!spec_parse(text, keys, error) || !jobs_check(jobs, name, keys, false, error))
         return false;
-    if (keys->every && !keys->needs && !(keys->from && keys->to))
+    if (keys->every && !keys->needs && !(keys->from && (keys->to || keys->audit)))
         return fail(error, ERROR_DATA, "a job with every= needs its from= and to=");
     if (!definition_save(jobs->history, name, text, keys->every, error))
         return false;

@@ -17,3 +17,6 @@ bool run_file_waits(const char *name);
 Intake *start_intake_new(Jobs *jobs);
 Intake *cancel_intake_new(Jobs *jobs);
 Intake *definition_intake_new(Jobs *jobs, const char *name, bool appending);
+
+/* Serves .jobs/strategies, and so goes before the provider of .jobs. */
+Provider *strategies_provider_new(void);

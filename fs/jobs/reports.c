@@ -8,6 +8,11 @@
     "(SELECT coalesce(sum(" column "), 0) FROM tallies WHERE run = id AND NOT pending AND state <> "         \
     "'unknown')"
 
+#define CHANGES_SQL(column)                                                                                  \
+    ", (SELECT sum(" column                                                                                  \
+    ") FROM tallies WHERE run = id AND NOT pending AND state <> 'unknown') AS rows_" column
+#define ALL_CHANGES_SQL CHANGES_SQL("inserted") CHANGES_SQL("updated") CHANGES_SQL("deleted")
+
 #define QUEUED_SQL TIME_SQL("queued")
 #define STARTED_SQL TIME_SQL("started")
 #define ENDED_SQL TIME_SQL("ended")
@@ -18,7 +23,7 @@
 static const char RESULT_SQL[] =
     "SELECT job, number AS id, state, " QUEUED_SQL " AS queued, " STARTED_SQL " AS started, " ENDED_SQL
     " AS ended, (ended - started) / 1000.0 AS seconds, error, " READ_SQL " AS rows_read, " LOADED_SQL
-    " AS rows_loaded, " REJECTED_SQL " AS rows_rejected FROM runs WHERE id = ?";
+    " AS rows_loaded, " REJECTED_SQL " AS rows_rejected" ALL_CHANGES_SQL " FROM runs WHERE id = ?";
 
 /* The columns of a row, under their own names. */
 static void append_members(Buffer *out, sqlite3_stmt *row, const char *separator)
@@ -53,7 +58,9 @@ char *report_result(History *history, int64_t id)
     g_autoptr(sqlite3_stmt) tables = state_prepare(
         file,
         "SELECT origin AS \"from\", target AS \"to\", mode, state, read AS rows_read, loaded AS rows_loaded,"
-        " rejected AS rows_rejected, checksum, detail FROM tallies WHERE run = ? AND NOT pending ORDER BY "
+        " rejected AS rows_rejected, inserted AS rows_inserted, updated AS rows_updated, deleted AS "
+        "rows_deleted,"
+        " checksum, detail FROM tallies WHERE run = ? AND NOT pending ORDER BY "
         "position",
         "i", id);
     if (!state_step(run))

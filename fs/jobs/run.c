@@ -151,8 +151,12 @@ static bool perform(Run *run, GError **error)
         run_note_start(run->jobs->history, run->claim.id);
         tell_status(run);
     }
-    return !run->keys->from ||
-           remote_perform(&run->jobs->around, run->keys, &run->observer, &run->cancel, error);
+    g_auto(RunRecord) record = {0};
+    run_read(run->jobs->history, run->claim.id, &record);
+    Surroundings around = run->jobs->around;
+    around.job = run->name;
+    around.run = record.number;
+    return !run->keys->from || remote_perform(&around, run->keys, &run->observer, &run->cancel, error);
 }
 
 void run_conclude(Jobs *jobs, int64_t id, const char *name, RunState state, const char *message,

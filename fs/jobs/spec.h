@@ -3,6 +3,8 @@
 
 #include "spoolfs/options.h"
 
+#define STRATEGIES_FOLDER "strategies"
+
 enum { SPEC_MAX_BYTES = 1 << 20 };
 
 /* The error for a text that ends inside a quote, and that more text could mend. */

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FORMAT_VERSION = 1, BUSY_MS = 20000 };
+enum { FORMAT_VERSION = 2, BUSY_MS = 20000 };
 
 /* Times are milliseconds since 1970. A run's `pending` columns, and its pending tallies, describe a commit
  * that has been begun and not concluded. */
@@ -24,6 +24,11 @@ static const char TABLES[] =
     "CREATE TABLE streams(run INTEGER REFERENCES runs ON DELETE CASCADE, name TEXT, start INTEGER,"
     " bytes BLOB NOT NULL, PRIMARY KEY (run, name, start));"
     "PRAGMA user_version = 1;";
+
+/* Each takes a file from the version of its place to the next. */
+static const char *const MIGRATIONS[FORMAT_VERSION] = {
+    TABLES, "ALTER TABLE tallies ADD inserted INTEGER; ALTER TABLE tallies ADD updated INTEGER;"
+            "ALTER TABLE tallies ADD deleted INTEGER; PRAGMA user_version = 2;"};
 
 static bool fail_state(const StateFile *file, GError **error)
 {
@@ -95,11 +100,13 @@ static bool prepare_format(StateFile *file, GError **error)
             "%s has format version %d, and this spoolfs knows only %d; upgrade spoolfs, or choose another "
             "folder with --state",
             file->path, version, FORMAT_VERSION);
-    return run_script(file,
-                      "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_mode = WAL",
-                      error) &&
-           (version ||
-            (state_begin(file, false, error) && state_end(file, run_script(file, TABLES, error), error)));
+    bool done = run_script(
+        file, "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_mode = WAL", error);
+    if (!done || version == FORMAT_VERSION || !state_begin(file, false, error))
+        return done && version == FORMAT_VERSION;
+    for (version = MAX(version, 0); done && version < FORMAT_VERSION; version++)
+        done = run_script(file, MIGRATIONS[version], error);
+    return state_end(file, done, error);
 }
 
 bool state_file_open(StateFile *file, const char *folder, GError **error)

@@ -8,10 +8,15 @@ static bool insert(StateFile *file, int64_t id, bool pending, const Tally *talli
     for (const Tally *tally = tallies; tally < tallies + count; tally++) {
         g_autofree char *checksum =
             tally->has_checksum ? g_strdup_printf("%016" G_GINT64_MODIFIER "x", tally->checksum) : NULL;
-        if (!state_run(file, error, "REPLACE INTO tallies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                       "iiitttttiiit", id, (int64_t)pending, (int64_t)tally->position, tally->from, tally->to,
-                       tally->mode, tally->state, tally->detail, (int64_t)tally->read, (int64_t)tally->loaded,
-                       (int64_t)tally->rejected, checksum))
+        const Changes *changes = &tally->changes;
+        if (!state_run(file, error,
+                       "REPLACE INTO tallies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, iif(?13, ?14, "
+                       "NULL), iif(?13, ?15, NULL), iif(?13, ?16, NULL))",
+                       "iiitttttiiitiiii", id, (int64_t)pending, (int64_t)tally->position, tally->from,
+                       tally->to, tally->mode, tally->state, tally->detail, (int64_t)tally->read,
+                       (int64_t)tally->loaded, (int64_t)tally->rejected, checksum,
+                       (int64_t)tally->has_changes, (int64_t)changes->inserted, (int64_t)changes->updated,
+                       (int64_t)changes->deleted))
             return false;
     }
     return true;

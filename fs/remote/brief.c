@@ -30,6 +30,7 @@ char *brief_write(const BriefPlan *plan)
     const Surroundings *around = plan->around;
     GString *lines = g_string_new(NULL);
     message_append(lines, GREETING, "i", (int64_t)PROTOCOL_VERSION);
+    message_append(lines, "run", "ti", around->job, around->run);
     if (plan->is_batch)
         message_append(lines, "batch", "t", around->working_folder);
     for (guint i = 0; i < around->sources->len; i++) {
@@ -93,6 +94,10 @@ bool brief_take(Brief *brief, const Message *message, const Surroundings *around
         return fail(error, EPROTO,
                     "the job comes from a spoolfs that does not match this one, " SPOOLFS_VERSION
                     "; install one version on both");
+    if (message_is(message, "run")) {
+        brief->job = g_strdup(first);
+        brief->run = message_integer(message, 2);
+    }
     if (message_is(message, "batch")) {
         brief->is_batch = true;
         brief->working_folder = g_strdup(first);
@@ -121,5 +126,6 @@ void brief_clear(Brief *brief)
     g_clear_pointer(&brief->made, g_ptr_array_unref);
     options_free(brief->keys);
     g_free(brief->share);
+    g_free(brief->job);
     g_free(brief->working_folder);
 }

@@ -51,13 +51,13 @@ static void on_left_out(Follower *self, const Message *message)
 
 static void on_reject(Follower *self, const Message *message)
 {
-    enum { SUBJECT = 1, LINE, REASON, VALUES };
+    enum { SUBJECT = 1, LINE, RULE, REASON, VALUES };
     if (message->count < VALUES ||
         !g_hash_table_add(self->told, g_strjoin("\n", text_of(message, SUBJECT), text_of(message, LINE),
                                                 text_of(message, REASON), NULL)))
         return;
-    Reject reject = {(uint64_t)message_integer(message, LINE), (char *)text_of(message, REASON),
-                     message->fields + VALUES, message->count - VALUES};
+    Reject reject = {(uint64_t)message_integer(message, LINE), (char *)text_of(message, RULE),
+                     (char *)text_of(message, REASON), message->fields + VALUES, message->count - VALUES};
     self->observer->reject(self->observer, text_of(message, SUBJECT), &reject);
 }
 

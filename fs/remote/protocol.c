@@ -1,12 +1,30 @@
 #include "remote/protocol.h"
 
-enum { NUMBER = 1, FROM, TO, MODE, STATE, DETAIL, READ, LOADED, REJECTED, HAS_CHECKSUM, CHECKSUM };
+enum {
+    NUMBER = 1,
+    FROM,
+    TO,
+    MODE,
+    STATE,
+    DETAIL,
+    READ,
+    LOADED,
+    REJECTED,
+    HAS_CHECKSUM,
+    CHECKSUM,
+    HAS_CHANGES,
+    INSERTED,
+    UPDATED,
+    DELETED
+};
 
 void tally_append(GString *lines, const char *verb, size_t number, const Tally *tally)
 {
-    message_append(lines, verb, "itttttiiiii", (int64_t)number, tally->from, tally->to, tally->mode,
+    message_append(lines, verb, "itttttiiiiiiiii", (int64_t)number, tally->from, tally->to, tally->mode,
                    tally->state, tally->detail, (int64_t)tally->read, (int64_t)tally->loaded,
-                   (int64_t)tally->rejected, (int64_t)tally->has_checksum, (int64_t)tally->checksum);
+                   (int64_t)tally->rejected, (int64_t)tally->has_checksum, (int64_t)tally->checksum,
+                   (int64_t)tally->has_changes, (int64_t)tally->changes.inserted,
+                   (int64_t)tally->changes.updated, (int64_t)tally->changes.deleted);
 }
 
 Tally tally_of(const Message *message)
@@ -21,7 +39,10 @@ Tally tally_of(const Message *message)
                    (uint64_t)message_integer(message, LOADED),
                    (uint64_t)message_integer(message, REJECTED),
                    message_integer(message, HAS_CHECKSUM),
-                   (uint64_t)message_integer(message, CHECKSUM)};
+                   (uint64_t)message_integer(message, CHECKSUM),
+                   message_integer(message, HAS_CHANGES),
+                   {(uint64_t)message_integer(message, INSERTED), (uint64_t)message_integer(message, UPDATED),
+                    (uint64_t)message_integer(message, DELETED)}};
 }
 
 void outcome_append(GString *lines, const char *verb, const GError *error)

@@ -41,6 +41,8 @@ char *brief_write(const BriefPlan *plan);
 typedef struct {
     Options *keys;
     char *share;
+    char *job;
+    int64_t run;
     size_t deal_width;
     bool is_batch;
     bool is_complete;

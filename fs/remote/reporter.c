@@ -96,7 +96,7 @@ static void tell_left_out(Observer *observer, const char *what)
 static void tell_reject(Observer *observer, const char *subject, const Reject *reject)
 {
     GString *line = g_string_new("reject");
-    message_add(line, "tit", subject, (int64_t)reject->line, reject->reason);
+    message_add(line, "titt", subject, (int64_t)reject->line, reject->rule, reject->reason);
     for (size_t i = 0; i < reject->count; i++)
         message_add(line, "t", reject->values[i]);
     reporter_say((Reporter *)observer, g_string_append_c(line, '\n'));

@@ -39,6 +39,8 @@ static bool perform(const Server *server, GError **error)
     Reporter *reporter = server->reporter;
     const Brief *brief = server->brief;
     Surroundings around = server->around;
+    around.job = brief->job ? brief->job : "";
+    around.run = brief->run;
     around.working_folder = brief->working_folder ? brief->working_folder : around.working_folder;
     around.state_folder = brief->query_folder ? brief->query_folder : around.state_folder;
     if (!remote_check(&around, brief->keys, true, error)) {

@@ -94,7 +94,7 @@ static bool conform_batch(RowStep *step, Batch *batch, GError **error)
         if (given)
             memcpy(given, row, width * sizeof *row);
         GError *cause = conform_row(self, &fitting, row, width, &nulls);
-        if (cause && !batch_reject(batch, fitting.line, given, width, cause, error))
+        if (cause && !batch_reject(batch, fitting.line, given, width, RULE_TYPE, cause, error))
             return false;
         if (cause)
             continue;

@@ -1,5 +1,5 @@
 /* Refuses keys that contradict each other, or that would have no effect. */
-#include "transfer/plan.h"
+#include "transfer/increment.h"
 
 static bool refuse_any(const Options *options, const char *keys, const char *reason, GError **error)
 {
@@ -56,9 +56,15 @@ static bool check_target(const Options *options, const Location *to, GError **er
 {
     if (to->files && to->files[1])
         return fail(error, ERROR_DATA, "to: name one file or folder");
+    g_auto(GStrv) checks = options_list_checks(options);
+    if (to->files && *checks)
+        return fail(error, ERROR_DATA,
+                    "%s= is for jobs that load tables; to filter an export, use where=", *checks);
     if (to->files)
         return check_store(options, *to->files, error) &&
-               refuse_any(options, "mode key max_delete resume keep_spool before after",
+               refuse_any(options,
+                          "mode key max_delete resume keep_spool before after errors_to recycle audit cursor "
+                          "strategy",
                           "is for jobs that load tables", error);
     if (options_partial_key(to->path->options))
         return fail(error, ERROR_DATA, "to: %s= selects what is read; make it a key of the job",
@@ -71,12 +77,13 @@ static bool check_target(const Options *options, const Location *to, GError **er
 
 bool transfer_check_elsewhere(const Options *options, bool complete, GError **error)
 {
-    if (complete && !(options->from && options->to))
+    if (complete && !(options->from && (options->to || options->audit)))
         return fail(error, ERROR_DATA, "a job needs from= and to=, as in from=shop/main to=pg/public");
     if (complete && options->resume && options->commit == COMMIT_JOB)
         return fail(error, ERROR_DATA,
                     "under commit=job nothing is left to resume; add commit=table or commit=shard");
-    return (!options->from || location_check_no_password(options->from, error)) &&
+    return terms_check(options, complete, error) &&
+           (!options->from || location_check_no_password(options->from, error)) &&
            (!options->to || location_check_no_password(options->to, error));
 }
 

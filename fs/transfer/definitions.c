@@ -2,7 +2,7 @@
 #include "copy/create.h"
 #include "core/names.h"
 #include "spoolfs/ddl.h"
-#include "transfer/plan.h"
+#include "transfer/increment.h"
 
 bool survey_target(Transfer *transfer, GError **error)
 {
@@ -26,7 +26,8 @@ bool survey_target(Transfer *transfer, GError **error)
             return fail(error, EROFS, "%s is a view, which is read-only; write to the tables behind it",
                         unit->label);
     }
-    return progress_read(transfer, lease.db, error);
+    return progress_read(transfer, lease.db, error) &&
+           (transfer->options->compare || increments_read(transfer, lease.db, error));
 }
 
 /* A table that keeps its name and all its columns keeps its whole definition. Any other is a plain copy. */
@@ -146,7 +147,10 @@ static Table *define(Worker *worker, Unit *unit, GError **error)
         Feed *feed = unit_feed(worker, unit, error);
         table = feed ? feed->propose(feed, transfer->target->driver, error) : NULL;
     }
-    return table && adapt(transfer, unit, table, error) ? g_steal_pointer(&table) : NULL;
+    return table && adapt(transfer, unit, table, error) &&
+                   definition_suit_mode(table, transfer->options->mode, transfer->options, error)
+               ? g_steal_pointer(&table)
+               : NULL;
 }
 
 bool unit_define(Worker *worker, Unit *unit, GError **error)

@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 
 #include "catalog/listing.h"
+#include "journals/journal.h"
 #include "transfer/plan.h"
 
 #define QUERY_EXTENSION ".sql"
@@ -26,13 +27,11 @@ static char *without_extension(const char *part)
     return file_type_of(part, &type, &stem) ? g_strndup(part, stem) : g_strdup(part);
 }
 
-static void add_table(Transfer *transfer, const Location *from, const TableEntry *entry)
+static void add_table(Transfer *transfer, const Location *from, const char *label, const TableName *name)
 {
-    Relation relation = {from->source, table_name_copy(&entry->name)};
-    g_autofree char *label = relation_label(&relation);
     Input *input = input_add(transfer, label, from->source, from->path);
-    input->relation = relation;
-    input->name = table_name_copy(&entry->name);
+    input->relation = (Relation){from->source, table_name_copy(name)};
+    input->name = table_name_copy(name);
     input->keeps_schema = from->source->driver->create_schema != NULL;
 }
 
@@ -75,10 +74,11 @@ static bool add_tables(Transfer *transfer, const Location *from, const char *sch
         g_autofree char *qualified = g_strjoin(".", entry->name.schema, entry->name.name, NULL);
         if (!name_is_wanted(transfer, entry->name.name, qualified))
             continue;
+        g_autofree char *label = relation_label(&(Relation){from->source, entry->name});
         if (entry->kind == TABLE_VIEW && !exact)
             transfer_leave_out(transfer, "view \"%s\"", entry->name.name);
         else
-            add_table(transfer, from, entry);
+            add_table(transfer, from, label, &entry->name);
     }
     if (path->count <= 2)
         g_ptr_array_add(transfer->schemas, g_strdup(schema));
@@ -112,12 +112,39 @@ static bool add_saved_queries(Transfer *transfer, const Location *from, GError *
     return true;
 }
 
+static bool add_journals(Transfer *transfer, const Location *from, GError **error)
+{
+    const Path *path = from->path;
+    const char *wanted = path->count == 2 ? "*" : path->parts[2];
+    if (path->count > 3)
+        return fail(error, ERROR_DATA,
+                    "from: name the journal's folder; to keep its list of changes, use cp");
+    g_auto(GStrv) folders = journals_list(from->source, &transfer->cancel, error);
+    if (!folders)
+        return false;
+    bool exact = g_strv_contains((const char *const *)folders, wanted);
+    transfer->is_set = !exact;
+    for (char **folder = folders; *folder; folder++) {
+        g_auto(Relation) relation = {from->source};
+        journal_folder_parse(*folder, &relation.table);
+        if ((exact ? strcmp(wanted, *folder) : fnmatch(wanted, *folder, 0)) != 0 ||
+            !name_is_wanted(transfer, relation.table.name, *folder))
+            continue;
+        g_autofree char *label = g_strjoin("/", path->parts[0], JOURNALS_FOLDER, *folder, NULL);
+        add_table(transfer, from, label, &relation.table);
+    }
+    return exact || is_glob(wanted) ||
+           fail(error, ENOENT, "from: there is no journal %s; start it with mkdir in a mount", path->text);
+}
+
 bool inputs_find_tables(Transfer *transfer, const Location *from, GError **error)
 {
     const Path *path = from->path;
     transfer->origin = from->source;
     if (path->count > 1 && strcmp(path->parts[1], ".queries") == 0)
         return add_saved_queries(transfer, from, error);
+    if (path->count > 1 && strcmp(path->parts[1], JOURNALS_FOLDER) == 0)
+        return add_journals(transfer, from, error);
     g_autoptr(Listing) listing = listing_get(from->source, NULL, true, &transfer->cancel, error);
     if (!listing)
         return false;

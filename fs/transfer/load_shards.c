@@ -33,7 +33,9 @@ static bool check_input(Worker *worker, Unit *unit, const Table *table, LoadMode
     Piece *first = unit->pieces->pdata[0];
     Feed *feed = first->is_cut ? piece_feed(worker, first, error) : unit_feed(worker, unit, error);
     g_autoptr(GError) cause = NULL;
-    bool fits = feed && mapping_check(feed, table, mode, options, &cause);
+    Mapping mapping = {0};
+    bool fits = feed && mapping_check(&mapping, feed, table, mode, options, &cause);
+    mapping_clear(&mapping);
     unit_release(unit);
     if (cause && error_code(cause) == ENODATA)
         return unit_accept_empty_file(worker->writer.db, unit, &(TableWrite){table, mode, options}, error);

@@ -1,5 +1,5 @@
 /* Loads whole tables in one transaction. */
-#include "transfer/plan.h"
+#include "transfer/increment.h"
 
 bool unit_prepare_table(Worker *worker, Unit *unit, GError **error)
 {
@@ -14,10 +14,8 @@ bool unit_prepare_table(Worker *worker, Unit *unit, GError **error)
     }
     unit->exists = table != NULL;
     unit->tally.mode = unit_mode(worker->transfer, unit);
-    /* To sum the rows that an append adds, others must add none meanwhile. */
-    bool sums = options->validate == VALIDATE_CHECKSUM && options->mode == MODE_APPEND;
     if (table)
-        return db->driver->lock_table(db, &table->name, sums ? MODE_UPSERT : options->mode, error);
+        return db->driver->lock_table(db, &table->name, terms_lock(worker->transfer), error);
     if (!options->create)
         return fail(error, ENOENT, "there is no such table, and create=no forbids making it");
     if (!unit->definition && unit_input(unit)->path && !unit_define(worker, unit, error))
@@ -27,12 +25,44 @@ bool unit_prepare_table(Worker *worker, Unit *unit, GError **error)
     return db->driver->create_table(db, unit->definition, error);
 }
 
-static LoadMode choose_mode(const Options *options, const Step *step, const Unit *unit)
+static void choose_terms(const Transfer *transfer, Step *step, const Unit *unit)
 {
-    /* A new table has no key yet for an upsert to match on. */
-    if (!unit->exists || (step->piece && (unit->unfinished || mode_replaces(options->mode))))
-        return MODE_APPEND;
-    return unit->unfinished ? MODE_REPLACE : options->mode;
+    TableWrite *write = &step->write;
+    terms_fill(transfer, unit, step->table, write);
+    if (step->piece) {
+        write->terms.promised = NULL;
+        write->mode = unit->unfinished || mode_replaces(write->mode) ? MODE_APPEND : write->mode;
+    } else if (unit->unfinished) {
+        write->mode = MODE_REPLACE;
+    } else if (unit->exists && step->defers && unit->parents->len) {
+        write->terms.promised = unit->existing;
+    }
+}
+
+static GPtrArray *list_unloaded(const Step *step, const Unit *unit)
+{
+    GPtrArray *names = g_ptr_array_new();
+    for (guint i = step->units->len; i-- > 0 && step->units->pdata[i] != unit;)
+        g_ptr_array_add(names, &((Unit *)step->units->pdata[i])->target.table);
+    return names;
+}
+
+static bool has_nothing_new(const Options *options, const Unit *unit)
+{
+    return options->mode == MODE_CHANGES && !unit->increment->next && !options->recycle;
+}
+
+static Tally tally_of_write(const Options *options, const TableWrite *write, const WriteResult *written)
+{
+    bool by_strategy = uses_strategy(write->mode, &write->terms);
+    return (Tally){.state = "committed",
+                   .read = written->rows + written->rejected,
+                   .loaded = written->rows,
+                   .rejected = written->rejected,
+                   .has_checksum = write->sums,
+                   .checksum = written->checksum,
+                   .has_changes = by_strategy || mode_has_strategy(options->mode) || options->cursor,
+                   .changes = by_strategy ? written->changes : (Changes){written->rows}};
 }
 
 /* Beside a definition, an empty file is what an empty table looks like in a format without a header. */
@@ -52,30 +82,31 @@ bool step_write(Worker *worker, Step *step, Unit *unit, Feed *feed, Tally *added
     Transfer *transfer = worker->transfer;
     const Options *options = transfer->options;
     Connection *db = worker->writer.db;
-    UnitRejects rejects = unit_rejects(transfer, unit);
+    g_autoptr(GPtrArray) unloaded = list_unloaded(step, unit);
     g_autoptr(GError) cause = NULL;
     table_free(step->table);
     if (!(step->table = db->driver->describe(db, &unit->target.table, error)))
         return false;
     step->write = (TableWrite){step->table,
-                               choose_mode(options, step, unit),
+                               options->mode,
                                options,
                                feed,
                                &transfer->cancel,
                                worker->notes,
-                               &rejects.sink,
+                               NULL,
                                &transfer->counter.step,
                                options->validate != VALIDATE_NO,
                                options->validate == VALIDATE_CHECKSUM && !step->piece,
-                               step->piece != NULL};
-    bool done = table_write(db, &step->write, &step->written, &cause);
-    step->write.rejects = NULL;
-    *added = (Tally){.state = "committed",
-                     .read = step->written.rows + step->written.rejected,
-                     .loaded = step->written.rows,
-                     .rejected = step->written.rejected,
-                     .has_checksum = step->write.sums,
-                     .checksum = step->written.checksum};
+                               step->piece != NULL,
+                               {.unloaded = unloaded}};
+    choose_terms(transfer, step, unit);
+    if (step->write.terms.overlap)
+        unit->tally.mode = mode_name(MODE_APPEND);
+    bool done = increment_advance(transfer, db, unit, &cause) &&
+                (has_nothing_new(options, unit) ||
+                 unit_write_keeping_errors(worker, unit, table_write, step->write, &step->written, &cause));
+    step->write.terms.unloaded = NULL;
+    *added = tally_of_write(options, &step->write, &step->written);
     if (done)
         return true;
     if (error_code(cause) == ENODATA)
@@ -84,16 +115,28 @@ bool step_write(Worker *worker, Step *step, Unit *unit, Feed *feed, Tally *added
     return false;
 }
 
-static bool defer_references(Worker *worker, const Step *step, GError **error)
+/* A parent's rows are deleted before its children's are. */
+static bool deletes_rows(const Transfer *transfer, const Step *step)
+{
+    LoadMode mode = transfer->options->mode;
+    bool deletes = mode_replaces(mode) || (mode == MODE_SYNC && !transfer->is_partial);
+    for (guint i = 0; mode == MODE_CHANGES && i < step->units->len; i++)
+        deletes |= ((Unit *)step->units->pdata[i])->increment->may_delete;
+    return deletes;
+}
+
+static bool defer_references(Worker *worker, Step *step, GError **error)
 {
     Connection *db = worker->writer.db;
+    bool deletes = deletes_rows(worker->transfer, step);
     g_autoptr(GArray) tables = g_array_new(false, false, sizeof(TableName));
     for (guint i = 0; i < step->units->len; i++) {
         const Unit *unit = step->units->pdata[i];
-        if (unit->exists && (mode_replaces(worker->transfer->options->mode) || unit->in_cycle))
+        if (unit->exists && (deletes || unit->in_cycle))
             g_array_append_val(tables, unit->target.table);
     }
-    return tables->len < 2 ||
+    step->defers = tables->len > 1;
+    return !step->defers ||
            db->driver->defer_references(db, (TableName *)(void *)tables->data, tables->len, error);
 }
 

@@ -4,7 +4,7 @@
 #include "catalog/listing.h"
 #include "transfer/plan.h"
 
-#define PROGRESS_TABLE OWN_TABLE_PREFIX "progress"
+#define PROGRESS_TABLE OWN_NAME_PREFIX "progress"
 
 /* Those of a deal are no more than a job's own bookkeeping, and never outlast it. */
 #define MARK_OF_DEAL "deal"

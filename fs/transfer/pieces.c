@@ -36,7 +36,7 @@ static Feed *open_file(Worker *worker, const Piece *piece)
     FileFeedPlan plan = {NULL,
                          input->type,
                          input->options,
-                         !mode_replaces(transfer->options->mode),
+                         !mode_mirrors(transfer->options->mode),
                          .cancel = &transfer->cancel,
                          .notes = piece->is_cut && piece->number ? NULL : worker->notes};
     Feed *feed = stored_feed_new(transfer->origin_store, input->path, &input->info, plan);
@@ -55,9 +55,11 @@ Feed *piece_feed(Worker *worker, Piece *piece, GError **error)
     if (input->path)
         return piece->feed = open_file(worker, piece);
     Reading *reading = reading_within(worker->reader.db, &input->relation, input->options, error);
-    if (reading)
-        piece->feed = table_feed_of(reading, piece->is_cut ? &piece->shard : NULL, input->options,
-                                    transfer->around->spools, &transfer->cancel, worker->notes);
+    if (!reading)
+        return NULL;
+    reading->selection.floor = input->floor;
+    piece->feed = table_feed_of(reading, piece->is_cut ? &piece->shard : NULL, input->options,
+                                transfer->around->spools, &transfer->cancel, worker->notes);
     return piece->feed;
 }
 

@@ -21,9 +21,12 @@ typedef struct {
     bool verbatim;  /* its bytes are copied, and its rows never read */
     char *ddl_path; /* ...and of the definition beside it, if there is one */
     uint64_t estimated_bytes, estimated_rows;
+    Floor floor; /* under a cursor */
 } Input;
 
 typedef struct Unit Unit;
+typedef struct Increment Increment;
+void increment_free(Increment *increment);
 
 typedef struct {
     Unit *unit;
@@ -62,6 +65,7 @@ struct Unit {
     _Atomic uint64_t rejected_in_shards;
     size_t pieces_written;       /* as files */
     GPtrArray *definition_draft; /* a Shipment, or none */
+    Increment *increment;        /* under a cursor or a journal */
     Tally tally;                 /* of what has been committed */
     char *detail;
 };
@@ -122,6 +126,11 @@ struct Transfer {
     bool has_definitions; /* each table gets a .ddl beside its file */
     const char *kept_folder;
 
+    char *strategy;       /* the text of the user's template; or NULL */
+    bool is_partial;      /* as in StageTerms */
+    bool key_is_optional; /* a cursor upserts if it can, and otherwise appends */
+    TableName error_table;
+
     Worker workers[MAX_WORKERS];
     size_t worker_count;
 
@@ -166,6 +175,7 @@ void transfer_leave_out(const Transfer *transfer, const char *format, ...) G_GNU
 void worker_report(Worker *worker, const char *subject);
 /* Sets the state of a unit that will commit nothing. Takes the detail, which is optional. */
 void unit_settle(const Transfer *transfer, Unit *unit, const char *state, char *detail);
+void unit_log_load(const Transfer *transfer, const Unit *unit);
 Counter counter_for(Observer *observer);
 
 typedef struct {
@@ -298,6 +308,7 @@ struct Step {
     bool runs_alone, is_first, is_last;
     Tally *added;   /* for each unit, what this step does */
     bool completes; /* its units are whole once it commits */
+    bool defers;    /* the foreign keys among its units wait for its end */
     /* What it is working on, for the message if that fails. */
     Unit *current;
     Table *table;
@@ -310,6 +321,7 @@ bool transfer_to_tables(Transfer *transfer, GError **error);
 GPtrArray *steps_plan(Transfer *transfer, const GPtrArray *ordered);
 GPtrArray *steps_plan_share(Transfer *transfer, const GPtrArray *ordered);
 bool step_run(Worker *worker, void *item, GError **error);
+bool create_new_schemas(const Transfer *transfer, Connection *db, GError **error);
 bool load_whole(Worker *worker, Step *step, GError **error);
 bool shards_set_up(Worker *worker, Step *step, GError **error);
 bool shards_load_one(Worker *worker, Step *step, GError **error);

@@ -39,6 +39,8 @@ Tally tally_add(Tally sum, const Tally *added)
     sum.rejected += added->rejected;
     sum.has_checksum = added->has_checksum;
     sum.checksum = added->checksum;
+    sum.has_changes = added->has_changes;
+    sum.changes = added->changes;
     return sum;
 }
 
@@ -49,6 +51,14 @@ void unit_settle(const Transfer *transfer, Unit *unit, const char *state, char *
     unit->tally.state = state;
     transfer->observer->record(transfer->observer, &unit->tally, 1);
     transfer_log(transfer, unit->label, "%s%s%s", state, detail ? ": " : "", detail ? detail : "");
+}
+
+void unit_log_load(const Transfer *transfer, const Unit *unit)
+{
+    const Tally *tally = &unit->tally;
+    g_autofree char *changes = tally->has_changes ? changes_describe(&tally->changes) : NULL;
+    transfer_log(transfer, unit->label, "loaded %" G_GUINT64_FORMAT " rows (%s)%s%s", tally->loaded,
+                 tally->mode, changes ? ": " : "", changes ? changes : "");
 }
 
 static bool count_rows(RowStep *step, Batch *batch, G_GNUC_UNUSED GError **error)

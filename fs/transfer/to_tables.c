@@ -1,5 +1,5 @@
 /* A transfer into a database, from its plan to its last commit. */
-#include "transfer/plan.h"
+#include "transfer/increment.h"
 
 static bool define(Worker *worker, void *item, GError **error)
 {
@@ -61,7 +61,7 @@ static void restore_without_triggers(Transfer *transfer)
         options_set(transfer->options, "triggers", "no", SCOPE_JOB, NULL);
 }
 
-bool transfer_to_tables(Transfer *transfer, GError **error)
+static bool plan_and_load(Transfer *transfer, GError **error)
 {
     const Options *options = transfer->options;
     if (transfer->dealer && transfer->target->driver->writer_locks_database)
@@ -70,17 +70,24 @@ bool transfer_to_tables(Transfer *transfer, GError **error)
             "%s takes one writer at a time, so its load cannot be shared out; run the job on one host",
             transfer->target->name);
     restore_without_triggers(transfer);
-    if (!survey_target(transfer, error) || !transfer_begin(transfer, error) ||
+    if (!terms_settle(transfer, error) || !survey_target(transfer, error) ||
+        !increments_subscribe(transfer, error) || !transfer_begin(transfer, error) ||
+        !crew_run(transfer, transfer->units->pdata, transfer->units->len, increment_plan, error) ||
         !crew_run(transfer, transfer->units->pdata, transfer->units->len, define, error))
         return false;
     for (size_t i = 0; i < transfer->worker_count; i++)
         worker_report(&transfer->workers[i], transfer->units->len == 1 ? unit_at(transfer, 0)->label : "");
-    g_autoptr(GPtrArray) ordered =
-        units_order(transfer, options->commit != COMMIT_JOB && mode_replaces(options->mode));
+    if (options->audit)
+        return transfer_audit(transfer, error);
+    bool deletes =
+        mode_replaces(options->mode) || options->mode == MODE_SYNC || options->mode == MODE_CHANGES;
+    g_autoptr(GPtrArray) ordered = units_order(transfer, options->commit != COMMIT_JOB && deletes);
     if (transfer->share)
         return share_load(transfer, ordered, error);
     if (options->dry_run)
         print_plan(transfer, ordered);
+    if (options->dry_run && !print_strategies(transfer, ordered, error))
+        return false;
     if (options->dry_run && options->limit == NO_COUNT)
         return true;
     if (options->commit == COMMIT_SHARD && !options->dry_run && !cut(transfer, ordered, error))
@@ -89,11 +96,18 @@ bool transfer_to_tables(Transfer *transfer, GError **error)
     if (transfer->dealer)
         return snapshot_export(transfer, error) && crew_add_writers(transfer, 1, error) &&
                run_steps(transfer, steps, error);
-    /* To find the rows that a database refuses, they are sent a second time. */
-    if ((options->max_errors || options->keep_spool) && !crew_drain(transfer, error))
+    if ((write_reads_again(options) || options->keep_spool) && !crew_drain(transfer, error))
         return false;
     if (options->keep_spool && !options->dry_run && !keep_files(transfer, error))
         return false;
     size_t writers = transfer->target->driver->writer_locks_database ? 1 : steps->len;
     return crew_add_writers(transfer, writers, error) && run_steps(transfer, steps, error);
+}
+
+bool transfer_to_tables(Transfer *transfer, GError **error)
+{
+    bool done = plan_and_load(transfer, error);
+    crew_end(transfer);
+    increments_acknowledge(transfer);
+    return done;
 }

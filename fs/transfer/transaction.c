@@ -1,6 +1,6 @@
 /* What every transaction on the target does around its own work. */
 #include "catalog/listing.h"
-#include "transfer/plan.h"
+#include "transfer/increment.h"
 
 static bool run_hook(Connection *db, const char *key, const char *statements, GError **error)
 {
@@ -10,14 +10,21 @@ static bool run_hook(Connection *db, const char *key, const char *statements, GE
     return false;
 }
 
-static bool open_job(Transfer *transfer, Connection *db, GError **error)
+bool create_new_schemas(const Transfer *transfer, Connection *db, GError **error)
 {
     for (guint i = 0; i < transfer->new_schemas->len; i++)
         if (!db->driver->create_schema(db, transfer->new_schemas->pdata[i], error))
             return false;
+    return true;
+}
+
+static bool open_job(Transfer *transfer, Connection *db, GError **error)
+{
     /* If there are marks to go on from, `before` committed with the first of them. */
-    return (transfer->resumes || run_hook(db, "before", transfer->options->before, error)) &&
-           progress_open(transfer, db, error);
+    return create_new_schemas(transfer, db, error) &&
+           (transfer->resumes || run_hook(db, "before", transfer->options->before, error)) &&
+           progress_open(transfer, db, error) && increments_prepare(transfer, db, error) &&
+           error_table_prepare(transfer, db, error);
 }
 
 static bool add_references(Worker *worker, Step *step, GError **error)
@@ -42,8 +49,7 @@ static void report_commit(Worker *worker, const Step *step, const Tally *tallies
         if (step->completes && unit_is_new(unit))
             unit_list_omissions(transfer, unit);
         if (step->completes)
-            transfer_log(transfer, unit->label, "loaded %" G_GUINT64_FORMAT " rows (%s)", unit->tally.loaded,
-                         unit->tally.mode);
+            unit_log_load(transfer, unit);
         if (step->completes && unit->tally.rejected)
             transfer_log(transfer, unit->label,
                          "%" G_GUINT64_FORMAT " bad rows were set aside in rejects.jsonl",

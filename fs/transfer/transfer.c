@@ -1,5 +1,5 @@
 #include "catalog/place.h"
-#include "transfer/plan.h"
+#include "transfer/increment.h"
 
 static void transfer_clear(Transfer *transfer)
 {
@@ -16,6 +16,8 @@ static void transfer_clear(Transfer *transfer)
     options_free(transfer->options);
     share_free(transfer->share);
     g_free(transfer->snapshot);
+    g_free(transfer->strategy);
+    table_name_clear(&transfer->error_table);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Transfer, transfer_clear)
 
@@ -51,7 +53,7 @@ bool transfer_begin(Transfer *transfer, GError **error)
     record_units(transfer);
     return crew_begin(transfer, MIN(crew_wanted(transfer), in_shards ? MAX_WORKERS : transfer->inputs->len),
                       error) &&
-           (options->compare || transfer->share || list_left_out(transfer, error)) &&
+           (options->compare || options->audit || transfer->share || list_left_out(transfer, error)) &&
            crew_run(transfer, transfer->units->pdata, transfer->units->len, estimate, error);
 }
 
@@ -67,7 +69,7 @@ bool transfer_run(const Surroundings *around, const Options *keys, Role role, Ob
     g_auto(Location) to = {0};
     if (!transfer_check(around, keys, true, error) ||
         !location_parse(around, "from", keys->from, &from, error) ||
-        !location_parse(around, "to", keys->to, &to, error))
+        (keys->to && !location_parse(around, "to", keys->to, &to, error)))
         return false;
     g_auto(Transfer) transfer = {around,
                                  keys,
@@ -75,7 +77,7 @@ bool transfer_run(const Surroundings *around, const Options *keys, Role role, Ob
                                  observer,
                                  {.parent = cancel},
                                  counter_for(observer),
-                                 .dealer = keys->compare || keys->dry_run ? NULL : role.dealer,
+                                 .dealer = keys->compare || keys->dry_run || keys->audit ? NULL : role.dealer,
                                  .target = to.source,
                                  .inputs = g_ptr_array_new_with_free_func((GDestroyNotify)input_free),
                                  .globs_used = g_hash_table_new(g_str_hash, g_str_equal),
@@ -95,6 +97,8 @@ bool transfer_run(const Surroundings *around, const Options *keys, Role role, Ob
         return false;
     if (from.path)
         g_ptr_array_sort(transfer.inputs, compare_labels);
+    if (!keys->to)
+        return transfer_audit_origin(&transfer, error);
     if (!(to.path ? units_aim_at_tables : units_aim_at_files)(&transfer, &to, error) ||
         (role.share && !share_take(&transfer, role.share, error)))
         return false;

@@ -4,6 +4,7 @@
 
 #include "catalog/source.h"
 #include "copy/spool.h"
+#include "staging/stage.h"
 
 /* What `from` and `to` can name. */
 typedef struct {
@@ -16,6 +17,8 @@ typedef struct {
     const GPtrArray *hosts;
     const char *config; /* the path that was given for that file; or NULL */
     bool is_read_only;  /* so are the sources of any host */
+    const char *job;    /* the name and number of the run that is meant, if one is */
+    int64_t run;
 } Surroundings;
 
 /* What has become of one table or file. */
@@ -28,6 +31,8 @@ typedef struct {
     uint64_t read, loaded, rejected;
     bool has_checksum;
     uint64_t checksum;
+    bool has_changes; /* its mode counts them */
+    Changes changes;
 } Tally;
 
 /* The sum, with the state and the checksum of what is added. */

@@ -19,6 +19,7 @@ static Unit *unit_new(Transfer *transfer, const char *label)
 void unit_free(Unit *unit)
 {
     unit_release(unit);
+    increment_free(unit->increment);
     g_ptr_array_unref(unit->pieces);
     g_ptr_array_unref(unit->inputs);
     g_ptr_array_unref(unit->parents);
@@ -72,8 +73,10 @@ Unit *unit_gather(Transfer *transfer, GHashTable *by_label, const char *label, I
 
 const char *unit_mode(const Transfer *transfer, const Unit *unit)
 {
-    static const char *const MODES[] = {"replace", "truncate", "append", "upsert"};
-    if (transfer->options->compare)
-        return "compare";
-    return unit_is_new(unit) ? "create" : MODES[unit->path ? MODE_REPLACE : transfer->options->mode];
-}
+    const Options *options = transfer->options;
+    if (options->compare || options->audit)
+        return options->compare ? "compare" : "audit";
+    if (unit_is_new(unit))
+        return "create";
+    return transfer->strategy ? "strategy" : mode_name(unit->path ? MODE_REPLACE : options->mode);
+};

@@ -112,7 +112,9 @@ char *activity_reject_line(const char *subject, const Reject *reject)
         else
             buffer_append_text(&out, "null");
     }
-    buffer_append_text(&out, "],\"reason\":");
+    buffer_append_text(&out, "],\"rule\":");
+    json_append_text(&out, reject->rule);
+    buffer_append_text(&out, ",\"reason\":");
     json_append_text(&out, reject->reason);
     buffer_append_text(&out, "}\n");
     return g_strndup(out.data, out.length);

@@ -59,13 +59,7 @@ Place *query_resolve(Tree *tree, const Path *path, GError **error)
     FileType type = {0};
     Source *source = sources_find(tree->sources, path);
     char *query = read_query(tree, path, &type, error);
-    if (!query)
-        return NULL;
-    Place *place = g_new(Place, 1);
-    *place = (Place){PLACE_ROWS,     {source, .query = query},
-                     .exists = true, .table_kind = TABLE_VIEW,
-                     .type = type,   .options = source_options_at(source, path)};
-    return place;
+    return query ? place_of_query(source, path, query, type) : NULL;
 }
 
 static bool stat_query(Provider *provider, const Path *path, const Caller *caller, Entry *entry,

@@ -8,12 +8,13 @@ typedef struct {
     char *subject;
     Place *place;
     LoadMode mode;
+    bool is_partial; /* the file was opened to append to */
 } RowsIntake;
 
 static FileFeedPlan plan_feed(const RowsIntake *self, Rereadable *bytes, Cancel *cancel)
 {
-    return (FileFeedPlan){bytes, self->place->type, self->place->options, !mode_replaces(self->mode),
-                          .cancel = cancel};
+    return (FileFeedPlan){bytes, self->place->type, self->place->options,
+                          !mode_mirrors(self->mode) || self->is_partial, .cancel = cancel};
 }
 
 static bool rehearse(Intake *intake, Rereadable *bytes, Cancel *cancel, GError **error)
@@ -65,7 +66,6 @@ static Feed *open_feed(const RowsIntake *self, const Delivery *delivery, const P
 
 static void log_result(const RowsIntake *self, const LoadResult *result, Notes *notes)
 {
-    static const char *const MODES[] = {"replace", "truncate", "append", "upsert"};
     Activity *activity = self->tree->activity;
     if (result->empty) {
         activity_log(activity, self->subject, "the file is empty; nothing changed");
@@ -75,8 +75,11 @@ static void log_result(const RowsIntake *self, const LoadResult *result, Notes *
         notes_add(notes, "%" G_GUINT64_FORMAT " bad rows were set aside in .jobs/rejects.jsonl",
                   result->rejected);
     activity_log_notes(activity, self->subject, notes);
-    activity_log(activity, self->subject, "loaded %" G_GUINT64_FORMAT " rows (%s)", result->rows,
-                 result->created ? "new table" : MODES[self->mode]);
+    g_autofree char *changes =
+        mode_has_strategy(self->mode) && !result->created ? changes_describe(&result->changes) : NULL;
+    activity_log(activity, self->subject, "loaded %" G_GUINT64_FORMAT " rows (%s)%s%s", result->rows,
+                 result->created ? "new table" : mode_name(self->mode), changes ? ": " : "",
+                 changes ? changes : "");
 }
 
 static bool commit(Intake *intake, const Delivery *delivery, GError **error)
@@ -92,7 +95,8 @@ static bool commit(Intake *intake, const Delivery *delivery, GError **error)
     uint64_t seen = guarded ? delivery->seen->fingerprint : 0;
     LoadRequest request = {
         &self->place->relation, self->place->options, self->mode,    feed,
-        delivery->cancel,       delivery->notes,      &rejects.sink, guarded ? &seen : NULL};
+        delivery->cancel,       delivery->notes,      &rejects.sink, guarded ? &seen : NULL,
+        self->is_partial};
     LoadResult result;
     if (!load_table(&request, &result, error))
         return false;
@@ -116,10 +120,8 @@ Intake *rows_intake_new(Tree *tree, const Path *path, Place *place, bool appendi
 {
     LoadMode mode = place->options->mode;
     RowsIntake *self = g_new(RowsIntake, 1);
-    *self = (RowsIntake){{rehearse, takes_copy, commit, free_intake},
-                         tree,
-                         g_strdup(path->text),
-                         place,
-                         appending && mode_replaces(mode) ? MODE_APPEND : mode};
+    *self = (RowsIntake){
+        {rehearse, takes_copy, commit, free_intake},           tree,     g_strdup(path->text), place,
+        appending && mode_replaces(mode) ? MODE_APPEND : mode, appending};
     return &self->intake;
 }

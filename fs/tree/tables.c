@@ -3,6 +3,7 @@
 
 #include "catalog/listing.h"
 #include "copy/create.h"
+#include "staging/rules.h"
 
 enum { DEFINITION_ESTIMATE = 1024 };
 
@@ -19,7 +20,8 @@ static Place *resolve(Provider *provider, const Path *path, const Caller *caller
 static Place *resolve_existing(Provider *provider, const Path *path, const Caller *caller, GError **error)
 {
     g_autoptr(Place) place = resolve(provider, path, caller, error);
-    if (place && (!place->exists || (place->kind == PLACE_DDL && place->table_kind == TABLE_VIEW)))
+    if (place && (!place->exists || ((place->kind == PLACE_DDL || place->kind == PLACE_VIOLATIONS) &&
+                                     place->table_kind == TABLE_VIEW)))
         return fail_null(error, ENOENT, "there is no such table");
     return g_steal_pointer(&place);
 }
@@ -44,7 +46,8 @@ static bool check_writable(const Place *place, GError **error)
         return fail(error, EACCES, "a view is read-only; write to the tables behind it");
     if (place->kind == PLACE_DESCRIPTION)
         return fail(error, EACCES, "a .schema file is read-only; to create a table, write its .ddl");
-    return true;
+    return place->kind != PLACE_VIOLATIONS ||
+           fail(error, EACCES, "a .violations file is read-only; correct the table's rows");
 }
 
 static bool stat_place(Provider *provider, const Path *path, const Caller *caller, Entry *entry,
@@ -61,8 +64,11 @@ static bool stat_place(Provider *provider, const Path *path, const Caller *calle
     entry->size = place->kind == PLACE_ROWS ? place->estimated_bytes : DEFINITION_ESTIMATE;
     g_autofree char *schema = name_encode(relation->table.schema);
     g_autofree char *name = name_encode(relation->table.name);
-    entry->identity =
-        g_strjoin("/", path->parts[0], schema, name, place->kind == PLACE_ROWS ? NULL : "ddl", NULL);
+    entry->identity = g_strjoin("/", path->parts[0], schema, name,
+                                place->kind == PLACE_ROWS         ? NULL
+                                : place->kind == PLACE_VIOLATIONS ? "violations"
+                                                                  : "ddl",
+                                NULL);
     return true;
 }
 
@@ -103,6 +109,22 @@ static bool list_place(Provider *provider, const Path *path, const Caller *calle
     return true;
 }
 
+static Content *open_violations(Tree *tree, const Path *path, const Place *place, Cancel *cancel,
+                                Sighting *sighting, GError **error)
+{
+    Source *source = place->relation.source;
+    g_auto(Lease) lease = {0};
+    size_t count = 1, stem;
+    FileType csv;
+    file_type_of("t.csv", &csv, &stem);
+    char *query = source_borrow(source, BORROW_BULK, cancel, NULL, &lease, error) &&
+                          source->driver->begin_read(&lease.db, &count, &place->relation.table, 1,
+                                                     place->options, error)
+                      ? violations_query(lease.db, &place->relation.table, error)
+                      : NULL;
+    return query ? export_content_new(tree, path, place_of_query(source, path, query, csv), sighting) : NULL;
+}
+
 static Content *open_place(Provider *provider, const Path *path, const Caller *caller, Sighting *sighting,
                            GError **error)
 {
@@ -111,6 +133,8 @@ static Content *open_place(Provider *provider, const Path *path, const Caller *c
         return NULL;
     if (place->kind == PLACE_ROWS)
         return export_content_new(((Tables *)provider)->tree, path, g_steal_pointer(&place), sighting);
+    if (place->kind == PLACE_VIOLATIONS)
+        return open_violations(((Tables *)provider)->tree, path, place, caller->cancel, sighting, error);
     char *text = definition_text(place, caller->cancel, error);
     return text ? text_content_new(text) : NULL;
 }

@@ -1,10 +1,11 @@
-/* The providers of tables and queries, and the files that they share. */
+/* The providers of tables, queries and journals, and the files that they share. */
 #pragma once
 
 #include "tree/tree.h"
 
 Provider *tables_provider_new(Tree *tree);
 Provider *queries_provider_new(Tree *tree);
+Provider *journals_provider_new(Tree *tree);
 
 /* What a path in .queries names, as a place with a query for its relation. */
 bool path_is_in_queries(const Path *path);

@@ -10,6 +10,7 @@ Tree *tree_new(void)
     tree->providers = g_ptr_array_new_with_free_func(g_free);
     tree_add_provider(tree, tables_provider_new(tree));
     tree_add_provider(tree, queries_provider_new(tree));
+    tree_add_provider(tree, journals_provider_new(tree));
     return tree;
 }
 

@@ -1,26 +1,37 @@
 /* Rows travel in batches that are filled, emptied and filled again, so a value costs no allocation. */
 #pragma once
 
-#include "spoolfs/error.h"
+#include "spoolfs/shape.h"
 #include "spoolfs/value.h"
 
 /* A source stops filling a batch at either bound. They keep a batch within a core's cache. */
 enum { BATCH_BYTES = 128 * 1024, BATCH_VALUES = 32 * 1024 };
 
+/* The rules that any row may break. All others have the name of a check or a constraint. */
+#define RULE_FORMAT "format"     /* it cannot be divided into its values */
+#define RULE_TYPE "type"         /* a value does not fit its column */
+#define RULE_DATABASE "database" /* the database refused it, for a reason of its own */
+
 /* A row that was set aside under max_errors. */
 typedef struct {
     uint64_t line;
+    char *rule;
     char *reason;
     char **values; /* as text, with NULL for NULL */
     size_t count;
+    /* The rest is known only to the process that read the row. */
+    uint64_t id;
+    Value *forms;       /* each value's kind and flags, and the length of its text */
+    const Shape *shape; /* names the values, unless the rule is RULE_FORMAT */
 } Reject;
 
 typedef struct {
     size_t width; /* values in a row */
     size_t rows;
-    Value *values;   /* row after row */
-    uint64_t *lines; /* for each row, its line in its file or its position in its table */
-    size_t capacity; /* in rows */
+    Value *values;      /* row after row */
+    uint64_t *lines;    /* for each row, its line in its file or its position in its table */
+    size_t capacity;    /* in rows */
+    uint64_t line_base; /* sets its lines apart from those of earlier files in the same feed */
 
     Buffer raw;          /* what the source fetched and has yet to decode */
     uint64_t first_line; /* of raw */
@@ -45,6 +56,12 @@ void batch_add_block(Batch *batch, size_t length);
 static inline Value *batch_row(const Batch *batch, size_t row)
 {
     return batch->values + row * batch->width;
+}
+
+/* Rises through a feed, and is the same whenever that is read again. */
+static inline uint64_t batch_row_id(const Batch *batch, size_t row)
+{
+    return batch->line_base + batch->lines[row];
 }
 
 /* Room for one more row. It counts once batch_keep_row is called. */
@@ -85,5 +102,5 @@ static inline Value batch_store(Batch *batch, ValueKind kind, const char *bytes,
 
 /* Disposes of a bad row, and takes `cause`: true if the batch is tolerant and the row was set aside, and
  * otherwise false, with the cause as the error. */
-bool batch_reject(Batch *batch, uint64_t line, const Value *values, size_t count, GError *cause,
-                  GError **error);
+bool batch_reject(Batch *batch, uint64_t line, const Value *values, size_t count, const char *rule,
+                  GError *cause, GError **error);

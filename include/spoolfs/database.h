@@ -1,16 +1,22 @@
-/* The contract between the engine and a database. A driver owns its dialect: nothing else builds SQL, or asks
- * which database it has.
+/* The contract between the engine and a database. A driver owns its dialect: nothing else asks which database
+ * it has, and only fs/staging and fs/journals build SQL, from what is standard and what the driver spells.
  *
  * A connection is used by one thread at a time, and is in at most one transaction, which every call joins.
  * Every call gives up soon after the connection's Cancel says so. */
 #pragma once
 
+#include "spoolfs/answer.h"
 #include "spoolfs/cancel.h"
 #include "spoolfs/options.h"
 #include "spoolfs/rows.h"
 #include "spoolfs/table.h"
 
 typedef struct DatabaseDriver DatabaseDriver;
+typedef struct Stager Stager;
+typedef struct Journaler Journaler;
+
+/* Whatever spoolfs keeps for itself in a database starts so, and is in no listing or definition. */
+#define OWN_NAME_PREFIX "_spoolfs_"
 
 /* A note about a part of a definition that was not made reads: table "t": left out WHAT. */
 #define NOTE_LEFT_OUT ": left out "
@@ -43,6 +49,12 @@ typedef struct {
     bool descending;
 } SortKey;
 
+/* Only the rows where a column is at least a value that was read from it. A NULL is below all others. */
+typedef struct {
+    const char *column; /* NULL for every row */
+    Value value;        /* for a NULL, every row that has a value */
+} Floor;
+
 /* What to read. Column names have been checked against the table or the query. */
 typedef struct {
     const Table *table; /* either this... */
@@ -53,12 +65,13 @@ typedef struct {
     const SortKey *order;
     size_t order_count;
     int64_t limit; /* or NO_COUNT */
+    Floor floor;
 } Selection;
 
 static inline bool selection_is_plain_scan(const Selection *selection)
 {
     return selection->table && selection->table->kind != TABLE_VIEW && !selection->where &&
-           !selection->order_count && selection->limit == NO_COUNT;
+           !selection->order_count && selection->limit == NO_COUNT && !selection->floor.column;
 }
 
 /* A part of a selection. Read one after the other, a plan's shards give the same rows in the same order,
@@ -76,9 +89,10 @@ typedef struct {
     const Table *table;
     const Shape *shape; /* the table's columns in the order of each row; generated ones are passed over */
     LoadMode mode;
-    char *const *key; /* of an upsert */
+    char *const *key; /* by which rows are matched; or NULL */
     const Options *options;
-    bool exact; /* a row that a trigger keeps out of the table is a failure, even in an append */
+    bool exact;        /* a row that a trigger keeps out of the table is a failure, even in an append */
+    const char *stage; /* the temporary table that the rows go to instead; or NULL */
 } LoadPlan;
 
 typedef enum { SAVEPOINT_SET, SAVEPOINT_KEEP, SAVEPOINT_UNDO } SavepointAction;
@@ -95,6 +109,8 @@ struct DatabaseDriver {
     bool has_untyped_columns;   /* a column of TYPE_ANY can be created */
     bool has_exact_decimals;    /* otherwise a decimal is stored as a float */
     bool writer_locks_database; /* a writer waits for the readers of every table */
+    const Stager *stager;
+    const Journaler *journaler;
 
     bool (*accepts)(const char *location);
     /* Returns the location in a form that does not depend on the working directory, and suggests a name. */
@@ -137,10 +153,11 @@ struct DatabaseDriver {
     bool (*begin_write)(Connection *db, const Options *options, GError **error);
     /* Keeps out whatever would conflict with a load in this mode, until the transaction ends. */
     bool (*lock_table)(Connection *db, const TableName *name, LoadMode mode, GError **error);
-    /* Loads a locked table. Each value is NULL or has been conformed to its column. A typed column gets the
-     * kind of value that its type names, with NUMBER for a decimal, and TEXT for JSON, a UUID, an array or
-     * TYPE_OTHER; under strict=no it may also get a FIELD, for the database to make of what it can. Any other
-     * column gets the INTEGER, REAL, TEXT or BLOB to store. The plan outlives the sink. */
+    /* Loads a locked table, in a mode that has no strategy. Each value is NULL or has been conformed to its
+     * column. A typed column gets the kind of value that its type names, with NUMBER for a decimal, and TEXT
+     * for JSON, a UUID, an array or TYPE_OTHER; under strict=no it may also get a FIELD, for the database to
+     * make of what it can. Any other column gets the INTEGER, REAL, TEXT or BLOB to store. The plan outlives
+     * the sink. */
     RowSink *(*write)(Connection *db, const LoadPlan *plan, GError **error);
     /* Optional. Given one of its sinks and any source that has fetched nothing yet: true if the two agree on
      * every type and will pass rows in the database's own form. A batch then has a count of rows and their
@@ -154,6 +171,9 @@ struct DatabaseDriver {
     bool (*restore_references)(Connection *db, GError **error);
     /* Runs a user's statements. Those that would end the transaction are refused. */
     bool (*execute)(Connection *db, const char *statements, GError **error);
+    /* Runs one statement. It has $1 and so on if values are given, and otherwise is read as a user's SQL is.
+     */
+    Answer *(*ask)(Connection *db, const char *statement, const char *const *values, GError **error);
     /* Fails with ERROR_OUTCOME_UNKNOWN if it cannot learn whether the transaction committed. */
     bool (*commit)(Connection *db, GError **error);
     /* Optional: a name for this transaction, by which a later connection can learn what became of it. */

@@ -7,7 +7,15 @@
 #include "spoolfs/error.h"
 
 /* Each enum follows the order of its key's choices. */
-typedef enum { MODE_REPLACE, MODE_TRUNCATE, MODE_APPEND, MODE_UPSERT } LoadMode;
+typedef enum {
+    MODE_REPLACE,
+    MODE_TRUNCATE,
+    MODE_APPEND,
+    MODE_UPSERT,
+    MODE_SYNC,
+    MODE_HISTORY,
+    MODE_CHANGES
+} LoadMode;
 typedef enum { LIST_ALL, LIST_TABLES } ListMode;
 typedef enum { NAMES_KEEP, NAMES_LOWER, NAMES_SNAKE } NameStyle;
 typedef enum { HEADER_AUTO, HEADER_YES, HEADER_NO } HeaderMode;
@@ -20,6 +28,27 @@ static inline bool mode_replaces(LoadMode mode)
 {
     return mode == MODE_REPLACE || mode == MODE_TRUNCATE;
 }
+
+/* Its rows are staged, and then moved by a template of SQL. */
+static inline bool mode_has_strategy(LoadMode mode)
+{
+    return mode >= MODE_SYNC;
+}
+
+static inline bool mode_matches_keys(LoadMode mode)
+{
+    return mode >= MODE_UPSERT;
+}
+
+/* Its rows are all that the table is to show. */
+static inline bool mode_mirrors(LoadMode mode)
+{
+    return mode_replaces(mode) || mode == MODE_SYNC || mode == MODE_HISTORY;
+}
+
+const char *mode_name(LoadMode mode);
+
+#define CHECK_PREFIX "check."
 
 /* A count that was not given. */
 enum { NO_COUNT = -1 };
@@ -84,6 +113,11 @@ typedef struct {
     char *email;
     char **host;
     Executor executor;
+    char *errors_to;
+    bool recycle;
+    bool audit;
+    char *cursor;
+    char *strategy;
 
     GPtrArray *given; /* of "key=value", in the order given */
 } Options;
@@ -108,11 +142,16 @@ const char *options_given(const Options *options, const char *key);
 /* The value of param.NAME, or NULL. Accepts NULL for the options. */
 const char *options_parameter(const Options *options, const char *name, GError **error);
 
+/* The keys check.NAME that were given, in order. */
+char **options_list_checks(const Options *options);
+
 /* A key that makes a file something other than its whole table, and so read-only; or NULL. */
 const char *options_partial_key(const Options *options);
 
 /* Whether any key was given that changes how rows are spelled in a file. */
 bool options_change_spelling(const Options *options);
+/* Those keys with their values, on one line. */
+char *options_list_spelling(const Options *options);
 
 /* Lines for --help: the keys for jobs only, or all the others. */
 char *options_describe(bool for_jobs_only);

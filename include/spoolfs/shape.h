@@ -113,5 +113,8 @@ Column *shape_add_copy(Shape *shape, const Column *column);
 /* The column with exactly this name, or NULL. */
 Column *shape_find(const Shape *shape, const char *name);
 
+/* The names of the columns that are not generated. */
+char **shape_written_names(const Shape *shape);
+
 /* The first few names, for a message. */
 char *shape_list_names(const Shape *shape);

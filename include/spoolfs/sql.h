@@ -53,6 +53,12 @@ void sql_append_name(GString *sql, const char *name);
 void sql_append_names(GString *sql, char *const *names);
 void sql_append_string(GString *sql, const char *text);
 
+/* A list of the names, each after the alias and a dot. */
+char *sql_qualify(const char *alias, char *const *names);
+
+/* The expressions in an index's list of keys, without their directions. */
+char **sql_index_terms(const char *keys, SqlSyntax syntax);
+
 /* Like printf, with %s for SQL, %N for a name, %L for a list of names, %T for a TableName, %Q for a string,
  * and %I for an int64_t. */
 void sql_append(GString *sql, const char *format, ...);

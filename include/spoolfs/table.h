@@ -92,6 +92,16 @@ Prerequisite *table_add_prerequisite(Table *table, ObjectKind kind);
 void table_add_trait(Table *table, const char *trait);
 bool table_has_trait(const Table *table, const char *trait);
 
+/* A foreign key that points at a table. */
+typedef struct {
+    char *name;  /* of the table that has it */
+    char *rows;  /* SQL: that table, after FROM */
+    char *match; /* SQL: its row r refers to row t */
+    bool is_own;
+} Referrer;
+
+GPtrArray *referrers_new(void);
+
 bool table_refers_to_itself(const Table *table);
 
 /* Whether the table's SQL can be given to this driver as it stands. */
