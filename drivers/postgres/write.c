@@ -154,6 +154,8 @@ static bool encode_rows(const RowSink *self, Batch *batch, GError **error)
 static bool explain(Writer *writer, GError **error)
 {
     pg_blame_key(writer->load.pg, &writer->base.blame);
+    writer->base.blame.is_of_a_row =
+        g_str_has_prefix(pg_refusal_field(writer->load.pg, PG_DIAG_SQLSTATE), "23");
     if (writer->staged && error && *error) {
         GString *message = g_string_new((*error)->message);
         g_string_replace(message, PG_STAGE.name, writer->load.table->name.name, 0);

@@ -72,6 +72,8 @@ bool sqlite_fail_index(Connection *db, const Table *table, const char *sql, Blam
         return sqlite_fail(db, error);
     g_auto(GStrv) columns = named_columns(table, sqlite3_errmsg(handle));
     sqlite_fail_row(db, table, error);
+    if (blame)
+        blame->is_of_a_row = true;
     if (!columns || !blame)
         return false;
 

@@ -77,6 +77,7 @@ static void free_step(RowStep *step)
     g_free(step);
 }
 
+/* While the stage is being filled, the step notes where the files start. */
 RowStep *fault_step_new(Attempt *attempt)
 {
     bool drops = attempt->stage && attempt->stage->faults->len && attempt->staged.shape;

@@ -139,7 +139,7 @@ bool attempt_sift(Attempt *attempt, const LoadPlan *plan, RejectSink *rejects, G
 bool attempt_was_refused(const Attempt *attempt, const GError *error)
 {
     const Blame *blame = &attempt->result->blame;
-    return error_code(error) == ERROR_DATA && (blame->row || blame->values || blame->repeated);
+    return error_code(error) == ERROR_DATA && (blame->row || blame->values || blame->is_of_a_row);
 }
 
 static bool send_all(Attempt *attempt, GError **error)

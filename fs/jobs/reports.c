@@ -25,12 +25,14 @@ static const char RESULT_SQL[] =
     " AS ended, (ended - started) / 1000.0 AS seconds, error, " READ_SQL " AS rows_read, " LOADED_SQL
     " AS rows_loaded, " REJECTED_SQL " AS rows_rejected" ALL_CHANGES_SQL " FROM runs WHERE id = ?";
 
-/* The columns of a row, under their own names. */
+/* The columns of a row, under their own names. A count that its mode does not have is left out. */
 static void append_members(Buffer *out, sqlite3_stmt *row, const char *separator)
 {
     for (int i = 0; i < sqlite3_column_count(row); i++) {
         int type = sqlite3_column_type(row, i);
         const char *text = (const char *)sqlite3_column_text(row, i);
+        if (!text && g_str_has_prefix(sqlite3_column_name(row, i), "rows_"))
+            continue;
         buffer_append_text(out, i ? separator : "");
         json_append_text(out, sqlite3_column_name(row, i));
         buffer_append_text(out, ": ");

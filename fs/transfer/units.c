@@ -79,4 +79,4 @@ const char *unit_mode(const Transfer *transfer, const Unit *unit)
     if (unit_is_new(unit))
         return "create";
     return transfer->strategy ? "strategy" : mode_name(unit->path ? MODE_REPLACE : options->mode);
-};
+}

@@ -32,10 +32,11 @@ struct RowStep {
 
 /* Which row a database refused, as far as it said. The engine turns this into a line number. */
 typedef struct {
-    uint64_t row;   /* its position among the rows written, from 1; or 0 */
-    char **columns; /* or else these columns of it... */
-    char *values;   /* ...had these values, as text joined by ", " */
-    bool repeated;  /* the fault is that two rows have them */
+    uint64_t row;     /* its position among the rows written, from 1; or 0 */
+    char **columns;   /* or else these columns of it... */
+    char *values;     /* ...had these values, as text joined by ", " */
+    bool repeated;    /* the fault is that two rows have them */
+    bool is_of_a_row; /* even if it cannot say which */
 } Blame;
 
 typedef struct RowSink RowSink;

@@ -102,3 +102,13 @@ class JobsFolder:
     def run(self, line: str) -> Report:
         self.start(line)
         return self.finish(line.split()[0])
+
+
+def rejects_of(sandbox: Sandbox, report: Report) -> list[Report]:
+    """The rows that a `spoolfs run` set aside."""
+    (path,) = sandbox.path.glob(f"**/{report['job']}-{report['id']}.rejects.jsonl")
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def changes_of(report: Report) -> tuple[int, int, int]:
+    return report["rows_inserted"], report["rows_updated"], report["rows_deleted"]
