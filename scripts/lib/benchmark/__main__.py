@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from benchmark import report
+from benchmark.incremental import run_incremental
 from benchmark.measure import CommandFailed, measure, measure_alone, time_first_byte
 from benchmark.serial_share import measure_serial_share
 from benchmark.shapes import SHAPES
@@ -44,6 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--growth", action="store_true", help=f"time spoolfs alone, and on {GROWTH} times the rows"
     )
+    parser.add_argument("--incremental", action="store_true", help="time journals and mode=sync instead")
     parser.add_argument("--shape", choices=SHAPES, default="mixed", metavar="SHAPE", help="default mixed")
     parser.add_argument("--keep", metavar="DIR", type=Path, help="keep the generated data here, and reuse it")
     return parser.parse_args()
@@ -115,6 +117,9 @@ def main() -> int:
     try:
         if arguments.growth:
             run_growth(arguments)
+        elif arguments.incremental:
+            with prepared_site(arguments, 1) as site:
+                run_incremental(site, arguments.rows, arguments.runs)
         else:
             with prepared_site(arguments, arguments.rows) as site:
                 failures = run_beside_peers(site, arguments)
