@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from support.checks import assert_same
+from support.jobs import refuse_job, run_job
 from support.values import random_bytes, random_decimal, random_integer, random_real, random_text, stored
 
 # A PostgreSQL type and a literal of it; then the type and the value in SQLite.
@@ -236,3 +237,23 @@ def test_a_generated_value_that_the_other_engine_would_reckon_differently_is_kep
     assert sqlite.rows("SELECT due, loud, size, half, twice FROM t") == [("2021-01-31", "A", 2, 5, 6)]
     assert sqlite.rows("SELECT name FROM pragma_table_xinfo('t') WHERE hidden") == [("twice",)]
     assert 'generates column "due"' in mounted.log()
+
+
+@pytest.mark.parametrize(
+    "origin, target, exact, inexact",
+    [
+        ("double precision", "bigint", 10**18, 2**60),
+        ("bigint", "double precision", 10**18, 1152921504606847000),
+    ],
+)
+def test_a_float_and_an_integer_must_be_the_same_number(
+    sandbox, db, postgres, origin, target, exact, inexact
+):
+    db.create("t", f"v {origin}", [(exact,)])
+    postgres.create("t", f"v {target}")
+    job = (sandbox, db, postgres, f"from={db.folder}/t", "to=pg/public")
+
+    run_job(*job)
+    db.rows("UPDATE t SET v = ?", inexact)
+
+    assert "strict=no" in refuse_job(*job) and postgres.contents("t") == [(exact,)]

@@ -37,7 +37,8 @@ def shop(db):
     db.create(
         "orders",
         """id integer PRIMARY KEY, customer integer CONSTRAINT known REFERENCES customers,
-           code text NOT NULL CONSTRAINT one_code UNIQUE, amount integer CONSTRAINT small CHECK (amount < 1000)""",
+           code text NOT NULL CONSTRAINT one_code UNIQUE,
+           amount integer CONSTRAINT small CHECK (amount < 1000)""",
     )
     return db
 

@@ -9,6 +9,7 @@ import pytest
 from support.hosts import host
 from support.jobs import by_table, job_in_background, locked, refuse_job, run_job, try_job, wait_for_backend
 from support.slurm import one_node_cluster
+from support.ssh import add_to_config
 from support.tables import NUMBERED_COLUMNS, create_numbered, numbered_csv, numbered_rows
 from support.waiting import wait_until
 
@@ -17,7 +18,8 @@ pytestmark = [pytest.mark.concurrency, pytest.mark.timeout(120)]
 SCHEMA = ["from=pg/public", "to=target/public"]
 GATE = """CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql
           AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NEW; END';
-          CREATE TRIGGER gate BEFORE INSERT ON numbered FOR EACH ROW WHEN (NEW.id = 1) EXECUTE FUNCTION gate();
+          CREATE TRIGGER gate BEFORE INSERT ON numbered FOR EACH ROW WHEN (NEW.id = 1)
+          EXECUTE FUNCTION gate();
           SELECT pg_advisory_lock(1)"""
 
 
@@ -228,3 +230,59 @@ def test_slurm_is_never_handed_a_password_and_must_be_there(sandbox, postgres, t
     assert ".pgpass" in refuse_job(sandbox, guarded, target, *job)
     sandbox.env["PATH"] = str(sandbox.home)
     assert "needs Slurm's commands" in refuse_job(sandbox, postgres, target, *job)
+
+
+def test_max_errors_bounds_all_shards_together(sandbox, hosts, target):
+    target.create("t", "id integer")
+    (sandbox.path / "t.csv").write_text("id\n" + ("1\n" * 500 + "x\n" + "1\n" * 500) * 4)
+    job = [
+        f"from={sandbox.path}/t.csv",
+        "to=target/public",
+        "host=a,b",
+        "commit=shard",
+        "shards=4",
+        "max_errors=1",
+    ]
+
+    for resuming in ("no", "yes"):
+        assert "max_errors=1" in refuse_job(sandbox, *job, f"resume={resuming}")
+        assert target.count("t") < 1500
+
+
+def test_hosts_that_would_load_differently_are_refused(sandbox, hosts, postgres, target):
+    for name in "tu":
+        postgres.create(name, "id integer", [(1,)])
+        target.create(name, "id integer", [(0,)])
+    add_to_config(hosts[1].server.folder, "mode = append")
+
+    assert "the same keys" in refuse_job(sandbox, *SCHEMA, "host=a,b", "workers=1", "commit=table")
+    assert target.contents("u") == [(0,)]
+
+
+def test_a_shard_that_commits_while_its_job_is_resumed_is_not_loaded_again(sandbox, hosts, target):
+    target.create("t", "id integer CONSTRAINT early CHECK (id < 1000)")
+    (sandbox.path / "t.csv").write_text("id\n" + "".join(f"{n}\n" for n in range(1, 1001)))
+    job = [
+        f"from={sandbox.path}/t.csv",
+        "to=target/public",
+        "commit=shard",
+        "shards=2",
+        "mode=append",
+        "workers=1",
+    ]
+    refuse_job(sandbox, target, *job)
+    target.execute("ALTER TABLE t DROP CONSTRAINT early")
+    loaded = target.count("t")
+
+    with closing(target.connect()) as late_task:
+        late_task.cursor().execute(
+            """BEGIN; LOCK _spoolfs_progress IN EXCLUSIVE MODE;
+               INSERT INTO _spoolfs_progress SELECT target, owner, 'shard 1', detail, 0, 0
+               FROM _spoolfs_progress WHERE kind = 'shard 0'"""
+        )
+        with job_in_background(sandbox, *job, "host=a,b", "resume=yes") as resumed:
+            wait_for_backend(target, "wait_event_type = 'Lock'")
+            late_task.cursor().execute("COMMIT")
+            assert "another run is loading the same rows" in resumed.communicate(timeout=60)[1]
+
+    assert 0 < loaded == target.count("t")

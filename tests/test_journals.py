@@ -164,7 +164,8 @@ def test_a_table_that_is_loaded_through_the_mount_is_followed(journal, db, other
     "script",
     [
         "DROP TABLE t; CREATE TABLE t (id integer PRIMARY KEY, v text); INSERT INTO t VALUES (2, 'new')",
-        "ALTER TABLE t RENAME TO old; CREATE TABLE t (v text, id integer PRIMARY KEY); INSERT INTO t VALUES ('new', 2)",
+        """ALTER TABLE t RENAME TO old; CREATE TABLE t (v text, id integer PRIMARY KEY);
+           INSERT INTO t VALUES ('new', 2)""",
     ],
     ids=["dropped", "swapped"],
 )
@@ -203,7 +204,8 @@ def test_an_added_column_stops_no_writer_and_is_not_passed_over(sandbox, journal
 def test_nothing_slips_past_a_postgres_journal(sandbox, mount, postgres, sqlite, script):
     postgres.execute(
         """CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY RANGE (id);
-           CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (100); CREATE TABLE high PARTITION OF t DEFAULT;
+           CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (100);
+           CREATE TABLE high PARTITION OF t DEFAULT;
            INSERT INTO t VALUES (1, 'a'), (200, 'b')"""
     )
     journal = Journal(sandbox, mount(postgres), postgres)

@@ -7,7 +7,17 @@ import signal
 import pytest
 
 from support.hosts import host
-from support.jobs import JobsFolder, job_in_background, locked, refuse_job, run_job, try_job, wait_for_backend
+from support.jobs import (
+    JobsFolder,
+    changes_of,
+    job_in_background,
+    locked,
+    refuse_job,
+    rejects_of,
+    run_job,
+    try_job,
+    wait_for_backend,
+)
 from support.sandbox import BINARY
 from support.tables import NUMBERED_COLUMNS, create_numbered, numbered_rows
 from support.waiting import wait_until
@@ -82,8 +92,10 @@ def test_a_run_that_is_cut_off_rolls_back(sandbox, far, postgres, ending):
 def test_a_connection_lost_during_the_commit_ends_unknown(sandbox, far, postgres):
     postgres.execute(
         """CREATE TABLE gate (id integer);
-           CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(3); RETURN NULL; END';
-           CREATE CONSTRAINT TRIGGER linger AFTER INSERT ON gate DEFERRABLE FOR EACH ROW EXECUTE FUNCTION linger()"""
+           CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql
+           AS 'BEGIN PERFORM pg_sleep(3); RETURN NULL; END';
+           CREATE CONSTRAINT TRIGGER linger AFTER INSERT ON gate
+           DEFERRABLE FOR EACH ROW EXECUTE FUNCTION linger()"""
     )
     after = "after=SET CONSTRAINTS ALL DEFERRED; INSERT INTO gate VALUES (1)"
 
@@ -123,3 +135,33 @@ def test_the_remote_program_is_checked(sandbox, script, advice):
     with host(sandbox, "far", program=program):
         report = try_job(sandbox, f"from={sandbox.path}/absent.csv", f"to={sandbox.path}/t.csv", "host=far")
     assert report["state"] == "failed" and advice in report["error"]
+
+
+def test_defaults_here_bind_the_host(sandbox, far, postgres):
+    postgres.create("numbered", NUMBERED_COLUMNS, OLD)
+
+    assert "expect_rows=1" in refuse_job(sandbox, "--set=expect_rows=1", *COPY)
+    run_job(sandbox, "--set=mode=append", *COPY)
+
+    assert postgres.count("numbered") == 1001
+
+
+def test_a_sync_with_an_error_table_reports_as_a_local_one(sandbox, far, postgres):
+    postgres.create("numbered", NUMBERED_COLUMNS, OLD)
+
+    report = run_job(sandbox, *COPY, "mode=sync", "check.low=id < 1000", "max_errors=1", "errors_to=bad")
+
+    assert changes_of(report) == (999, 0, 1) and rejects_of(sandbox, report)[0]["rule"] == "low"
+    assert postgres.rows("SELECT run, rule FROM bad") == [("run/1", "low")]
+
+
+def test_rejects_that_are_alike_all_come_back(sandbox, far, postgres):
+    postgres.create("t", "id integer")
+    for name in "ab":
+        (sandbox.path / f"{name}.csv").write_text("id\nn/a\n")
+
+    report = run_job(
+        sandbox, f"from={sandbox.path}/*.csv", "to=pg/public/t", "host=far", "commit=shard", "max_errors=2"
+    )
+
+    assert len(rejects_of(sandbox, report)) == 2

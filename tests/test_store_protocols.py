@@ -185,3 +185,64 @@ def test_http_loads_only_what_is_known_to_be_whole(sandbox, sqlite):
         assert sqlite.contents("t") == []
         run_job(sandbox, sqlite, f"from={store.url}/t.csv?moved", "to=shop/main")
     assert sqlite.contents("t") == [(1,), (2,)]
+
+
+def answering(headers_for, body):
+    """A web server's handler, whose headers depend on the method."""
+
+    class Handler(stores.QuietHandler):
+        def do_HEAD(self):
+            self.send_response(200)
+            for name, value in {"Content-Length": len(body), **headers_for(self.command)}.items():
+                self.send_header(name, value)
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            self.wfile.write(body)
+
+    return Handler
+
+
+@pytest.mark.parametrize(
+    "headers_for, body, problem",
+    [
+        (lambda method: {"Content-Type": "text/html"}, b"\n<html>Sign in", "a web page"),
+        (lambda method: {"Content-Encoding": "gzip"}, b"\x1f\x8b", "encoding gzip"),
+        (lambda method: {"ETag": method}, b"id\n1\n", "changed while it was read"),
+    ],
+    ids=["page", "encoded", "mirror"],
+)
+def test_an_answer_that_is_not_the_file_is_refused(sandbox, headers_for, body, problem):
+    with stores.serve_web(sandbox, sandbox.path, "http", answering(headers_for, body)) as store:
+        assert problem in refuse_job(sandbox, f"from={store.url}/t.csv", "to=./got.csv")
+    assert not (sandbox.path / "got.csv").exists()
+
+
+def test_a_hiccup_after_the_last_byte_does_not_fail_a_download(sandbox):
+    (sandbox.path / "t.csv").write_text(numbered_csv(2))
+    requests = []
+
+    class Handler(stores.QuietHandler):
+        def send_head(self):
+            requests.append(self.command)
+            if (
+                self.headers["Range"]
+                or requests.count("GET")
+                and len(requests) - requests.index("GET") in (2, 3)
+            ):
+                return self.send_error(416 if self.headers["Range"] else 503)
+            return super().send_head()
+
+    with stores.serve_web(sandbox, sandbox.path, "http", Handler) as store:
+        run_job(sandbox, f"from={store.url}/t.csv", "to=./got.csv")
+    assert (sandbox.path / "got.csv").read_text() == numbered_csv(2)
+
+
+def test_a_copy_of_bytes_says_what_it_leaves_and_fakes_no_format(sandbox, sh):
+    sh("mkdir -p in/inner out; echo id > in/t-00001.csv; echo id > out/t-00002.csv")
+
+    result = sandbox.spoolfs("run", "from=./in", "to=./out/")
+
+    assert 'folder "inner"' in result.stdout and "t-00002.csv: is not from this run" in result.stdout
+    assert ".gz" in refuse_job(sandbox, "from=./in/t-00001.csv", "to=./t.csv.gz")

@@ -17,13 +17,15 @@ def log_writes(db):
     if db.engine == "sqlite":
         for event, row in (("INSERT", "NEW"), ("UPDATE", "NEW"), ("DELETE", "OLD")):
             db.execute(
-                f"CREATE TRIGGER on_{event} AFTER {event} ON t BEGIN INSERT INTO writes VALUES ({row}.id); END"
+                f"""CREATE TRIGGER on_{event} AFTER {event} ON t
+                    BEGIN INSERT INTO writes VALUES ({row}.id); END"""
             )
     else:
         db.execute(
             """CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS
                $$BEGIN INSERT INTO writes VALUES (coalesce(NEW.id, OLD.id)); RETURN NULL; END$$;
-               CREATE TRIGGER noted AFTER INSERT OR UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION note()"""
+               CREATE TRIGGER noted AFTER INSERT OR UPDATE OR DELETE ON t
+               FOR EACH ROW EXECUTE FUNCTION note()"""
         )
 
 
@@ -110,7 +112,8 @@ class TestSync:
         keys = (db, other_db, f"from={db.folder}", f"to={other_db.folder}", "mode=sync", f"commit={commit}")
         run_job(sandbox, *keys)
         db.execute(
-            "INSERT INTO parent VALUES (3); UPDATE child SET p = 3 WHERE p = 2; DELETE FROM parent WHERE id = 2"
+            """INSERT INTO parent VALUES (3); UPDATE child SET p = 3 WHERE p = 2;
+               DELETE FROM parent WHERE id = 2"""
         )
 
         assert changes_of(run_job(sandbox, *keys)) == (1, 1, 1)

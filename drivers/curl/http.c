@@ -74,6 +74,31 @@ static bool marks_its_end(Curl *curl)
            request_header(curl, "Transfer-Encoding");
 }
 
+static bool is_named(const char *path, const char *extensions)
+{
+    g_autofree char *pattern = g_strdup_printf("^[^?#]*\\.(%s)([?#]|\\z)", extensions);
+    return g_regex_match_simple(pattern, path, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+static bool check_is_the_file(Curl *curl, const char *path, uint64_t offset, GError **error)
+{
+    const char *encoding = request_header(curl, "Content-Encoding");
+    if (encoding && g_ascii_strcasecmp(encoding, "identity") != 0 && !is_named(path, "t?gz|zst|br"))
+        return fail(error, EIO,
+                    "the server sends the file in the encoding %s unasked; fetch it with curl --compressed",
+                    encoding);
+    /* Programs that write CSV often leave this type on it. */
+    const char *type = request_header(curl, "Content-Type");
+    size_t start = 0;
+    while (start < curl->body.length && g_ascii_isspace(curl->body.data[start]))
+        start++;
+    bool is_page = !offset && type && g_str_has_prefix(type, "text/html") && start < curl->body.length &&
+                   curl->body.data[start] == '<';
+    return !is_page || is_named(path, "html?") ||
+           fail(error, EIO,
+                "the server answered with a web page, perhaps one to sign in; check the URL and ~/.netrc");
+}
+
 static ByteSource *read_file(StoreLink *link, const char *path, uint64_t offset, GError **error)
 {
     Curl *curl = curl_of(link);
@@ -83,7 +108,7 @@ static ByteSource *read_file(StoreLink *link, const char *path, uint64_t offset,
         return fail_null(error, EIO,
                          "the server gives no length, so a short download would pass for a whole one; fetch "
                          "the file by other means, and check it");
-    return g_steal_pointer(&body);
+    return body && check_is_the_file(curl, path, offset, error) ? g_steal_pointer(&body) : NULL;
 }
 
 const StoreDriver HTTP_STORE = {.scheme = "http",

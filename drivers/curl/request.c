@@ -109,8 +109,9 @@ StoredInfo request_file_info(Curl *curl)
     curl_easy_getinfo(curl->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &size);
     curl_easy_getinfo(curl->easy, CURLINFO_FILETIME_T, &time);
     const char *tag = request_header(curl, "ETag");
+    curl->tag = tag ? (int64_t)g_str_hash(tag) + 1 : 0;
     return (StoredInfo){STORED_FILE, size < 0 ? UNKNOWN_SIZE : (uint64_t)size,
-                        tag ? (int64_t)g_str_hash(tag) + 1 : MAX(time, 0)};
+                        tag ? curl->tag : MAX(time, 0)};
 }
 
 int request_code_for(long status)
@@ -264,6 +265,12 @@ ByteSource *request_download(Curl *curl, uint64_t offset, GError **error)
         curl_easy_setopt(curl->easy, CURLOPT_RANGE, range);
     if (!request_peek(curl, error))
         return NULL;
+    /* The file was looked at just before, but a mirror or a cache may answer with another version. */
+    int64_t expected = curl->tag;
+    request_file_info(curl);
+    if (expected && curl->tag && curl->tag != expected)
+        return fail_null(error, ESTALE,
+                         "the file changed while it was read; run the job again once it is complete");
     uint64_t start = curl->judge ? start_of_body(curl) : offset;
     if (start > offset)
         return fail_null(error, EIO, "the server sent another part of the file than was asked for");

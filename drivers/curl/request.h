@@ -14,6 +14,7 @@ struct Curl {
     CURL *easy;
     /* For HTTP, and else NULL: judges an answer by its status, and a refusal also by its body. */
     bool (*judge)(Curl *curl, GError **error);
+    int64_t tag; /* a hash of the ETag that request_file_info last saw; or 0 */
 
     /* Of the latest request. */
     struct curl_slist *lines; /* its headers or commands */

@@ -78,12 +78,14 @@ bool ssh_check_key(Ssh *ssh, const KnownKeys *known, GError **error)
                     host->name, print);
     if (g_ptr_array_find_with_equal_func(known->keys, key, g_str_equal, NULL))
         return true;
+    g_autofree char *entry = g_strdup_printf(host->port == 22 ? "%s" : "[%s]:%d", host->address, host->port);
+    g_autofree char *removal =
+        g_strdup_printf("remove the old key with ssh-keygen -f %s -R '%s', and ", known->file, entry);
     return fail(error, EACCES,
                 "the host key of %s (SHA256:%s) %s %s; if its owner confirms that fingerprint, %sadd it "
                 "with: ssh-keyscan -p %d %s >> %s",
                 host->name, print, known->keys->len ? "has changed from the one in" : "is not in",
-                known->file, known->keys->len ? "remove the old key with ssh-keygen -R, and " : "",
-                host->port, host->address, known->file);
+                known->file, known->keys->len ? removal : "", host->port, host->address, known->file);
 }
 
 void ssh_known_keys_free(KnownKeys *known)

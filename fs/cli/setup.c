@@ -130,7 +130,8 @@ Surroundings setup_surroundings(const Setup *given, Tree *tree, const char *moun
                           given->allowed,
                           tree->hosts,
                           given->config,
-                          g_ptr_array_find_with_equal_func(given->read_only, "", g_str_equal, NULL)};
+                          g_ptr_array_find_with_equal_func(given->read_only, "", g_str_equal, NULL),
+                          given->defaults};
 }
 
 void tune_process(void)

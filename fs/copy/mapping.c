@@ -119,8 +119,9 @@ bool mapping_open(Mapping *mapping, Feed *feed, const Table *table, const Databa
     if (!(mapping->rows = feed->open(feed, table, error)) ||
         !match(mapping, mapping->rows->shape, table->shape, mode, options, error))
         return false;
-    mapping->conform = conform_step_new(
-        &(ConformPlan){mapping->shape, driver, options, mapping->rows->unit, feed->decimal_in_doubt, notes});
+    mapping->conform = conform_step_new(&(ConformPlan){mapping->shape, driver, options, mapping->rows->unit,
+                                                       feed->decimal_in_doubt, notes,
+                                                       feed->shape ? mapping->rows->shape : NULL});
     return true;
 }
 

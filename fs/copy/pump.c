@@ -1,12 +1,13 @@
 #include "copy/pump.h"
 
-enum { MAX_HELPERS = 4, SLOTS = MAX_HELPERS + 3 };
+enum { MAX_HELPERS = 4, SLOTS = MAX_HELPERS + 3, HUGE_BYTES = 3 << 20 };
 
 typedef struct {
     Batch *batch;
     Fetch outcome;
     GError *error;
     bool ready;
+    bool is_huge; /* so nothing is fetched beside it, and its memory is not kept */
 } Slot;
 
 typedef struct {
@@ -14,9 +15,10 @@ typedef struct {
     Slot slots[SLOTS]; /* batch n is in slot n % slot_count */
     size_t slot_count;
 
-    pthread_mutex_t fetching; /* guards the next two, and the source's serial half */
+    pthread_mutex_t fetching; /* guards the next three, and the source's serial half */
     uint64_t fetched;
     bool drained;
+    bool follows_huge;
 
     pthread_mutex_t lock; /* guards the rest, and each slot's `ready` */
     pthread_cond_t became_ready;
@@ -36,7 +38,12 @@ static void fetch_into(const Pump *pump, Slot *slot)
         slot->batch = batch_new(pump->source->shape->count);
     batch_reset(slot->batch);
     slot->batch->tolerant = pump->max_errors > 0;
-    slot->outcome = pump->source->fetch(pump->source, slot->batch, &slot->error);
+    Batch *batch = slot->batch;
+    slot->outcome = pump->source->fetch(pump->source, batch, &slot->error);
+    size_t bytes = batch->raw.length;
+    for (size_t i = 0; !batch->raw.length && batch->values && batch->rows == 1 && i < batch->width; i++)
+        bytes += batch->values[i].length;
+    slot->is_huge = bytes > HUGE_BYTES;
 }
 
 static void process(const Pump *pump, Slot *slot)
@@ -98,7 +105,8 @@ static Slot *fetch_next(Run *run)
     HOLD(&run->fetching);
     {
         HOLD(&run->lock);
-        while (!run->stopping && !run->drained && run->fetched - run->written == run->slot_count)
+        while (!run->stopping && !run->drained &&
+               run->fetched - run->written >= (run->follows_huge ? 1 : run->slot_count))
             pthread_cond_wait(&run->became_free, &run->lock);
         if (run->stopping || run->drained)
             return NULL;
@@ -106,6 +114,7 @@ static Slot *fetch_next(Run *run)
     Slot *slot = &run->slots[run->fetched++ % run->slot_count];
     fetch_into(run->pump, slot);
     run->drained = slot->outcome != FETCH_MORE;
+    run->follows_huge = slot->is_huge;
     return slot;
 }
 
@@ -130,6 +139,8 @@ static Fetch deliver_next(Run *run, GError **error)
             pthread_cond_wait(&run->became_ready, &run->lock);
     }
     Fetch outcome = deliver(run->pump, slot, error);
+    if (slot->is_huge)
+        g_clear_pointer(&slot->batch, batch_free);
     HOLD(&run->lock);
     slot->ready = false;
     run->written++;

@@ -136,11 +136,18 @@ char **store_list(Store *store, const char *folder, GError **error)
         return fail_null(error, ENOTSUP, "%s cannot list a folder; name each file, with commas between",
                          store->driver->scheme);
     g_auto(Attempts) attempts = attempts_begin(store, "cannot list", folder);
-    char **names = NULL;
+    g_auto(GStrv) names = NULL;
     while (attempts_next(&attempts))
         names = store->driver->list(attempts.link, attempts.path, &attempts.error);
-    attempts_end(&attempts, error);
-    return names;
+    if (!attempts_end(&attempts, error))
+        return NULL;
+    /* On S3, a file and a folder may have one name. */
+    g_autoptr(GHashTable) distinct = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GStrvBuilder) listed = g_strv_builder_new();
+    for (char **name = names; name && *name; name++)
+        if (g_hash_table_add(distinct, *name))
+            g_strv_builder_add(listed, *name);
+    return g_strv_builder_end(listed);
 }
 
 static bool make_one_folder(Store *store, const char *folder, GError **error)

@@ -53,6 +53,11 @@ static ssize_t read_on(ByteSource *source, char *to, size_t length, GError **err
     if (self->ended)
         return 0;
     while (self->open || attempts_next(attempts)) {
+        /* A server refuses a range that starts at the end. */
+        if (!self->open && self->offset && self->offset == self->expected.size) {
+            judge_end(self);
+            continue;
+        }
         if (!self->open && !(self->open = open_at_offset(self)))
             continue;
         ssize_t got = self->open->read(self->open, to, length, &attempts->error);

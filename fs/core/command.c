@@ -30,17 +30,18 @@ static int await(GPid child, Cancel *stopping)
     return status;
 }
 
-bool command_run(const char *const *words, const char *input, Cancel *cancel, char **said, GError **error)
+bool command_run(const char *const *words, char **environment, const char *input, Cancel *cancel, char **said,
+                 GError **error)
 {
     int given = memfd_create("input", MFD_CLOEXEC);
     int output = memfd_create("output", MFD_CLOEXEC);
     GPid child;
     char text[SHOWN_BYTES];
-    bool done =
-        (pwrite(given, input, strlen(input), 0) >= 0 || fail_errno(error, "cannot keep its input")) &&
-        g_spawn_async_with_fds(NULL, (char **)words, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH,
-                               prepare_child, NULL, &child, given, output, output, error) &&
-        g_spawn_check_wait_status(await(child, cancel), error);
+    bool done = (pwrite(given, input, strlen(input), 0) >= 0 || fail_errno(error, "cannot keep its input")) &&
+                g_spawn_async_with_fds(NULL, (char **)words, environment,
+                                       G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH, prepare_child, NULL,
+                                       &child, given, output, output, error) &&
+                g_spawn_check_wait_status(await(child, cancel), error);
     ssize_t length = pread(output, text, sizeof text, 0);
     *said = g_strchomp(g_strndup(text, (size_t)MAX(length, 0)));
     close(given);

@@ -6,7 +6,7 @@ static void hand_over(Jobs *jobs, int64_t id, const char *key, const char *const
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *said = NULL;
-    command_run(command, text, &jobs->stopping, &said, &error);
+    command_run(command, NULL, text, &jobs->stopping, &said, &error);
     if (*said)
         run_log(jobs, id, key, said);
     if (!error)

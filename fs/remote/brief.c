@@ -1,4 +1,6 @@
-/* What a server is told before it starts. A host gets the keys and no source, since it has its own. */
+/* What a server is told before it starts. A host gets the keys and defaults but no source, since it has its
+ * own. */
+#include <fnmatch.h>
 #include <glib/gstdio.h>
 
 #include "remote/protocol.h"
@@ -17,10 +19,12 @@ static void append_saved_queries(GString *lines, const Surroundings *around, con
     g_autofree char *source = g_strndup(from, strcspn(from, "/"));
     g_autofree char *folder = g_build_filename(around->state_folder, "queries", source, NULL);
     g_autoptr(GDir) files = *source && strstr(from, "/.queries") ? g_dir_open(folder, 0, NULL) : NULL;
-    for (const char *name; files && (name = g_dir_read_name(files));) {
+    g_autoptr(Path) named = files ? path_parse(from, NULL) : NULL;
+    g_autofree char *wanted = named ? saved_queries_glob(named) : NULL;
+    for (const char *name; wanted && (name = g_dir_read_name(files));) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
         g_autofree char *text = NULL;
-        if (g_file_get_contents(path, &text, NULL, NULL))
+        if (fnmatch(wanted, name, 0) == 0 && g_file_get_contents(path, &text, NULL, NULL))
             message_append(lines, "query", "ttt", source, name, text);
     }
 }
@@ -39,7 +43,11 @@ char *brief_write(const BriefPlan *plan)
             append_source(lines, source);
         if (source->flags & CONNECT_READ_ONLY)
             message_append(lines, "read_only", "t", source->name);
+        for (guint n = 0; !plan->is_batch && n < source->options->given->len; n++)
+            message_append(lines, "default", "tt", source->name, source->options->given->pdata[n]);
     }
+    for (char **pair = around->defaults; pair && *pair; pair++)
+        message_append(lines, "default", "tt", NULL, *pair);
     if (around->is_read_only)
         message_append(lines, "read_only", "");
     for (guint i = 0; i < plan->keys->given->len; i++) {
@@ -106,6 +114,12 @@ bool brief_take(Brief *brief, const Message *message, const Surroundings *around
     for (guint i = 0; message_is(message, "read_only") && i < sources->len; i++)
         if (!first || strcmp(((Source *)sources->pdata[i])->name, first) == 0)
             ((Source *)sources->pdata[i])->flags |= CONNECT_READ_ONLY;
+    for (guint i = 0; message_is(message, "default") && message_text(message, 2) && i < sources->len; i++) {
+        Source *source = sources->pdata[i];
+        if ((!first || strcmp(source->name, first) == 0) &&
+            !options_set_pair(source->options, message_text(message, 2), SCOPE_DEFAULTS, error))
+            return false;
+    }
     if (message_is(message, "go")) {
         brief->share = g_strdup(first);
         brief->deal_width = (size_t)message_integer(message, 2);

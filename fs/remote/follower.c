@@ -3,8 +3,7 @@
 Follower follower_new(Observer *observer, Cancel *cancel)
 {
     return (Follower){observer, cancel, .answers = g_string_new(NULL),
-                      .held = g_ptr_array_new_with_free_func((GDestroyNotify)message_free),
-                      .told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+                      .held = g_ptr_array_new_with_free_func((GDestroyNotify)message_free)};
 }
 
 void follower_clear(Follower *follower)
@@ -12,7 +11,6 @@ void follower_clear(Follower *follower)
     buffer_clear(&follower->unread);
     g_string_free(follower->answers, true);
     g_ptr_array_unref(follower->held);
-    g_hash_table_unref(follower->told);
     g_strfreev(follower->shares);
     g_clear_error(&follower->failure);
 }
@@ -27,6 +25,7 @@ static void on_greeting(Follower *self, const Message *message)
 {
     self->version = message_integer(message, 1);
     self->ended = false;
+    self->rejects_heard = 0;
     g_clear_error(&self->failure);
 }
 
@@ -52,10 +51,9 @@ static void on_left_out(Follower *self, const Message *message)
 static void on_reject(Follower *self, const Message *message)
 {
     enum { SUBJECT = 1, LINE, RULE, REASON, VALUES };
-    if (message->count < VALUES ||
-        !g_hash_table_add(self->told, g_strjoin("\n", text_of(message, SUBJECT), text_of(message, LINE),
-                                                text_of(message, REASON), NULL)))
+    if (message->count < VALUES || ++self->rejects_heard <= self->rejects_told)
         return;
+    self->rejects_told++;
     Reject reject = {(uint64_t)message_integer(message, LINE), (char *)text_of(message, RULE),
                      (char *)text_of(message, REASON), message->fields + VALUES, message->count - VALUES};
     self->observer->reject(self->observer, text_of(message, SUBJECT), &reject);

@@ -101,6 +101,9 @@ static bool follow(Session *session, GError **error)
         size_t before = follower->unread.length;
         if (exited)
             return explain_exit(session, error);
+        /* The server needs its time after a round, to close the deal. */
+        if (session->cancelled && session->round.shares)
+            session->cancelled = g_get_monotonic_time();
         tend_round(&session->round, follower);
         speak(session);
         if (!remote_program_read(session->program, &follower->unread, &exited, error))

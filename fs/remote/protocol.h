@@ -63,7 +63,7 @@ typedef struct {
     Buffer unread;
     GString *answers; /* to send back */
     GPtrArray *held;  /* of Message: tallies or shares, until the one that says what they are for */
-    GHashTable *told; /* rejects, which a share that runs again reports again */
+    uint64_t rejects_heard, rejects_told; /* a share that runs again reports the same ones again */
     uint64_t rows;
     int64_t version; /* 0 until it has greeted */
     char **shares;   /* that it wants dealt; the caller takes them */

@@ -26,7 +26,8 @@ typedef struct {
     const JobDealer *job;
     Cancel *cancel;
     char *folder;
-    char *id; /* once it is submitted */
+    char *id;      /* once it is submitted */
+    char *cluster; /* an argument that names it, if sbatch did */
     char **shares;
     Task *tasks;
     size_t count;
@@ -50,14 +51,27 @@ static void array_clear(Array *array)
     g_free(array->tasks);
     g_free(array->folder);
     g_free(array->id);
+    g_free(array->cluster);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Array, array_clear)
+
+/* These variables would make squeue and scancel pass over some of the tasks. */
+static char **environment_without_filters(void)
+{
+    char **environment = g_get_environ();
+    g_auto(GStrv) names = g_listenv();
+    for (char **name = names; *name; name++)
+        if (g_str_has_prefix(*name, "SQUEUE_") || g_str_has_prefix(*name, "SCANCEL_"))
+            environment = g_environ_unsetenv(environment, *name);
+    return environment;
+}
 
 static bool ask_slurm(const char *const *words, const char *input, Cancel *cancel, char **said,
                       GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    if (command_run(words, input, cancel, said, &cause))
+    g_auto(GStrv) environment = environment_without_filters();
+    if (command_run(words, environment, input, cancel, said, &cause))
         return true;
     return cancel_check(cancel, error) &&
            fail(error, EIO,
@@ -122,6 +136,8 @@ static bool submit(Array *array, GError **error)
     if (!g_ascii_isdigit(*last))
         return fail(error, EIO, "sbatch gave no job id, but said: %s", said);
     array->id = g_strndup(last, strspn(last, G_CSET_DIGITS));
+    if (last[strlen(array->id)] == ';')
+        array->cluster = g_strconcat("--clusters=", last + strlen(array->id) + 1, NULL);
     g_autofree char *news = g_strdup_printf("submitted job array %s, of %zu tasks", array->id, array->count);
     array->job->observer->log(array->job->observer, "slurm", news);
     return true;
@@ -163,8 +179,8 @@ static bool read_outputs(Array *array)
 /* Slurm forgets a job some minutes after its end, and then calls its id invalid. */
 static bool ask_if_queued(const Array *array, bool *queued, Cancel *cancel, GError **error)
 {
-    const char *const words[] = {"squeue", "--noheader", "--all", "--format=task %i",
-                                 "--jobs", array->id,    NULL};
+    const char *const words[] = {"squeue", "--noheader", "--all",        "--format=task %i",
+                                 "--jobs", array->id,    array->cluster, NULL};
     g_autofree char *said = NULL;
     GError *cause = NULL;
     bool answered = ask_slurm(words, "", cancel, &said, &cause) || strstr(said, "Invalid job id");
@@ -200,7 +216,7 @@ static bool follow(Array *array, bool *queued, GError **error)
 /* Waits a while for the tasks to stop, so that what they commit meanwhile is heard of. */
 static void withdraw(Array *array)
 {
-    const char *const words[] = {"scancel", array->id, NULL};
+    const char *const words[] = {"scancel", array->id, array->cluster, NULL};
     g_autofree char *said = NULL;
     g_autoptr(GError) error = NULL;
     if (!ask_slurm(words, "", NULL, &said, &error))
@@ -268,10 +284,14 @@ static bool deal(Dealer *dealer, char **shares, Tally *done, Cancel *cancel, GEr
     const JobDealer *job = (JobDealer *)dealer;
     for (size_t first = 0, total = g_strv_length(shares); first < total; first += MOST_TASKS) {
         size_t count = MIN(total - first, MOST_TASKS);
-        g_auto(Array)
-            array = {job,  cancel,         g_build_filename(job->around->state_folder, "slurm-XXXXXX", NULL),
-                     NULL, shares + first, g_new0(Task, count),
-                     count};
+        g_auto(Array) array = {job,
+                               cancel,
+                               g_build_filename(job->around->state_folder, "slurm-XXXXXX", NULL),
+                               NULL,
+                               NULL,
+                               shares + first,
+                               g_new0(Task, count),
+                               count};
         for (size_t i = 0; i < count; i++)
             array.tasks[i].follower = follower_new(job->observer, cancel);
         if (!run_array(&array, done + first, error))

@@ -1,3 +1,4 @@
+#include "spoolfs/number.h"
 #include "steps/shortcut.h"
 
 typedef struct {
@@ -37,6 +38,30 @@ static bool leave_to_database(Fitting *fitting, const Column *column, Value *val
     return fitting->driver->text_holds_nul || !memchr(value->bytes, 0, value->length);
 }
 
+/* A large float prints as a nearby round number, which would pass for its value. So would an integer. */
+static const char *check_whole_number(const Conform *self, size_t column, const Value *given,
+                                      const Value *fitted)
+{
+    const Type *type = self->plan.origin ? &self->plan.origin->columns[column].type : NULL;
+    TypeKind origin = given->kind == VALUE_REAL             ? TYPE_REAL
+                      : given->kind == VALUE_INTEGER        ? TYPE_INTEGER
+                      : given->kind == VALUE_NUMBER && type ? type->kind
+                                                            : TYPE_ANY;
+    int64_t integer = given->integer;
+    if (origin == TYPE_REAL && fitted->kind == VALUE_INTEGER) {
+        bool is_single = given->kind == VALUE_NUMBER && type->bits == 32;
+        double real = is_single ? (double)(float)fitted->integer : (double)fitted->integer;
+        if (real >= 0x1p63 || (int64_t)real != fitted->integer)
+            return "is a float whose last digits differ from how it prints; cast it in a query, or set "
+                   "strict=no";
+    } else if (origin == TYPE_INTEGER && fitted->kind == VALUE_REAL &&
+               (given->kind == VALUE_INTEGER || integer_parse(given->bytes, given->length, &integer)) &&
+               (fitted->real >= 0x1p63 || (int64_t)fitted->real != integer)) {
+        return "would be rounded by a float; use a column that keeps every digit, or set strict=no";
+    }
+    return NULL;
+}
+
 static inline GError *conform_row(const Conform *self, Fitting *fitting, Value *row, size_t width,
                                   size_t *nulls)
 {
@@ -63,6 +88,8 @@ static inline GError *conform_row(const Conform *self, Fitting *fitting, Value *
         }
         Value given = *value;
         const char *problem = self->rules[i] ? self->rules[i](fitting, column, value) : NULL;
+        if (!problem && self->rules[i] && fitting->options->strict)
+            problem = check_whole_number(self, i, &given, value);
         if (G_LIKELY(!problem))
             continue;
         *value = given;

@@ -11,6 +11,7 @@ typedef struct {
     const char *unit; /* the source's */
     bool decimal_in_doubt;
     Notes *notes;
+    const Shape *origin; /* optional: the types that the values come from */
 } ConformPlan;
 
 /* What the plan points to outlives the step. */

@@ -114,9 +114,6 @@ bool steps_deal(Transfer *transfer, Step **steps, size_t count, GError **error)
                               "a share ended without loading its rows; run the job again with resume=yes"));
         return false;
     }
-    for (guint i = 0; i < units->len; i++)
-        if (!shards_check_rejects(transfer, after[i].rejected, error))
-            return false;
     return true;
 }
 
@@ -136,7 +133,7 @@ bool share_load(Transfer *transfer, const GPtrArray *ordered, GError **error)
     g_autoptr(GPtrArray) steps = steps_plan_share(transfer, ordered);
     if (!ordered->len || was_done_by_another(transfer, ordered->pdata[0]))
         return true;
-    if (((!transfer->options->max_errors || crew_drain(transfer, &failure)) &&
+    if (((!write_reads_again(transfer->options) || crew_drain(transfer, &failure)) &&
          crew_add_writers(transfer, 1, &failure) && step_run(transfer->workers, steps->pdata[0], &failure)) ||
         was_done_by_another(transfer, ordered->pdata[0]))
         return true;

@@ -97,6 +97,19 @@ bool progress_check_deal(const Transfer *transfer, const Unit *unit, const GPtrA
                 unit->label);
 }
 
+/* Shards that can be resumed have marks that outlast their deal. */
+static uint64_t count_rejected(const GPtrArray *marks, const Unit *unit)
+{
+    uint64_t rejected = 0;
+    for (guint i = 0; i < marks->len; i++) {
+        const Mark *mark = marks->pdata[i];
+        if (g_str_has_prefix(mark->kind, unit->pieces_resume ? MARK_SHARD : MARK_SHARE) &&
+            strcmp(mark->target, unit->target.table.name) == 0 && mark_is_owned(mark, unit))
+            rejected += mark->rejected;
+    }
+    return rejected;
+}
+
 bool progress_claim_share(const Transfer *transfer, Connection *db, const Step *step, GError **error)
 {
     g_autofree char *kind = g_strconcat(MARK_SHARE, transfer->share->deal, NULL);
@@ -110,6 +123,8 @@ bool progress_claim_share(const Transfer *transfer, Connection *db, const Step *
                                                    &(Mark){checksum, added->loaded, added->rejected}));
         if (!read_in_turn(db, unit->target.table.schema, marks, error) ||
             !progress_check_deal(transfer, unit, marks, error) ||
+            (step->piece &&
+             !shards_check_rejects(transfer, count_rejected(marks, unit) + added->rejected, error)) ||
             !marks_write(db, unit->target.table.schema, unit->held_marks, MODE_APPEND, error))
             return false;
     }

@@ -91,11 +91,14 @@ static bool goes_verbatim(const Transfer *transfer, const char *name)
         return transfer->copies_bytes;
     FileType own, wanted;
     size_t stem;
-    bool converts = file_type_of(name, &own, &stem) && file_type_of(transfer->target_file, &wanted, &stem) &&
-                    (own.format != wanted.format || own.compressed != wanted.compressed);
-    bool pretends = !file_type_of(name, &own, &stem) && file_type_of(transfer->target_file, &wanted, &stem) &&
-                    !file_name_check_loadable(name, NULL);
-    return !transfer->is_set && !converts && !pretends;
+    bool is_known = file_type_of(name, &own, &stem),
+         wants_known = file_type_of(transfer->target_file, &wanted, &stem);
+    if (is_known && wants_known)
+        return !transfer->is_set && own.format == wanted.format && own.compressed == wanted.compressed;
+    /* The bytes of one format must not get the name of another. */
+    bool pretends =
+        is_known != wants_known && !file_name_check_loadable(is_known ? transfer->target_file : name, NULL);
+    return !transfer->is_set && !pretends;
 }
 
 static bool add_verbatim(Transfer *transfer, const char *path, const char *name, const StoredInfo *info,
@@ -159,6 +162,8 @@ static bool add_files(Transfer *transfer, const GPtrArray *paths, bool in_folder
         if (!store_stat(store, paths->pdata[i], &info, error) ||
             (info.kind == STORED_FILE && !add_file(transfer, paths->pdata[i], &info, in_folder, error)))
             return false;
+        if (info.kind == STORED_FOLDER && in_folder)
+            transfer_leave_out(transfer, "folder \"%s\"", strrchr(paths->pdata[i], '/') + 1);
     }
     return true;
 }

@@ -85,21 +85,25 @@ static bool add_tables(Transfer *transfer, const Location *from, const char *sch
     return true;
 }
 
+char *saved_queries_glob(const Path *path)
+{
+    g_autofree char *stem = without_extension(path->count == 2 ? "*" : path_last(path));
+    return g_strconcat(stem, g_str_has_suffix(stem, QUERY_EXTENSION) ? "" : QUERY_EXTENSION, NULL);
+}
+
 static bool add_saved_queries(Transfer *transfer, const Location *from, GError **error)
 {
     const Path *path = from->path;
     g_autofree char *folder =
         g_build_filename(transfer->around->state_folder, "queries", path->parts[0], NULL);
-    g_autofree char *wanted = without_extension(path->count == 2 ? "*" : path_last(path));
-    if (g_str_has_suffix(wanted, QUERY_EXTENSION))
-        *strrchr(wanted, '.') = '\0';
+    g_autofree char *wanted = saved_queries_glob(path);
     transfer->is_set = is_glob(wanted);
     g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
     for (const char *file; files && path->count <= 3 && (file = g_dir_read_name(files));) {
         if (!g_str_has_suffix(file, QUERY_EXTENSION))
             continue;
         g_autofree char *name = g_strndup(file, strlen(file) - strlen(QUERY_EXTENSION));
-        if (fnmatch(wanted, name, 0) != 0 || !name_is_wanted(transfer, name, file))
+        if (fnmatch(wanted, file, 0) != 0 || !name_is_wanted(transfer, name, file))
             continue;
         g_autofree char *label = g_strjoin("/", path->parts[0], path->parts[1], file, NULL);
         g_autofree char *stored = g_build_filename(folder, file, NULL);

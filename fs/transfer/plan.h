@@ -42,6 +42,7 @@ typedef struct {
 struct Unit {
     char *label;
     char *origin;      /* the labels of its inputs */
+    char *signature;   /* as it was planned, in a job that is dealt */
     GPtrArray *inputs; /* borrowed */
     Relation target;   /* either this... */
     char *path;        /* ...or this */
@@ -289,6 +290,8 @@ GPtrArray *units_order(Transfer *transfer, bool join_replaced);
 #define MARK_SHARD "shard"
 #define MARK_DONE "done"
 GPtrArray *marks_new(void);
+/* What must be the same for one process to go on with another's work: its keys, queries and files. */
+char *unit_sign(const Transfer *transfer, const Unit *unit);
 bool progress_read(Transfer *transfer, Connection *db, GError **error);
 const Mark *progress_find(const Unit *unit, const char *kind, size_t number);
 bool progress_open(const Transfer *transfer, Connection *db, GError **error);

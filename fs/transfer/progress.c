@@ -34,8 +34,7 @@ static void gather_keys(const Options *options, GPtrArray *pairs)
     }
 }
 
-/* What must be the same for one run to go on with another's work: its keys, queries and files. */
-static char *sign(const Transfer *transfer, const Unit *unit)
+char *unit_sign(const Transfer *transfer, const Unit *unit)
 {
     g_autoptr(GPtrArray) pairs = g_ptr_array_new();
     g_autoptr(GString) text = g_string_new(NULL);
@@ -65,7 +64,7 @@ static Unit *unit_for(const Transfer *transfer, const char *schema, const Mark *
 
 static bool take_over(Transfer *transfer, Unit *unit, GError **error)
 {
-    g_autofree char *signature = sign(transfer, unit);
+    g_autofree char *signature = unit_sign(transfer, unit);
     const Mark *stranger = NULL;
     for (guint i = unit->marks->len; i-- > 0;) {
         const Mark *mark = unit->marks->pdata[i];
@@ -92,11 +91,6 @@ static bool take_over(Transfer *transfer, Unit *unit, GError **error)
                     "resume=yes, "
                     "or drop the table " PROGRESS_TABLE,
                     unit->label, stranger->owner);
-    if (inputs && transfer->share && g_strcmp0(inputs->detail, signature) != 0)
-        return fail(error, ESTALE,
-                    "%s is not the same here as where the job was planned; every host must see the same "
-                    "files, and give its sources the same keys",
-                    unit->origin);
     if (inputs && (!unit->exists || g_strcmp0(inputs->detail, signature) != 0))
         return fail(error, ESTALE,
                     "%s%s since the interrupted run, which cannot be resumed; run the job without resume=yes",
@@ -136,7 +130,9 @@ bool progress_read(Transfer *transfer, Connection *db, GError **error)
 bool progress_mark(const Transfer *transfer, Connection *db, const Unit *unit, const char *kind,
                    size_t number, const Mark *content, GError **error)
 {
-    if (!transfer->keeps_progress || progress_find(unit, kind, number))
+    /* A task of an interrupted run may have committed a shard since this run was planned. Its mark must
+     * clash. */
+    if (!transfer->keeps_progress || (progress_find(unit, kind, number) && strcmp(kind, MARK_SHARD) != 0))
         return true;
     /* A share locks the table before it writes there. Two that had written first would deadlock over that. */
     g_autoptr(GPtrArray) marks = transfer->share ? g_ptr_array_ref(unit->held_marks) : marks_new();
@@ -146,7 +142,7 @@ bool progress_mark(const Transfer *transfer, Connection *db, const Unit *unit, c
 
 bool progress_mark_inputs(const Transfer *transfer, Connection *db, const Unit *unit, GError **error)
 {
-    g_autofree char *signature = transfer->keeps_progress ? sign(transfer, unit) : NULL;
+    g_autofree char *signature = transfer->keeps_progress ? unit_sign(transfer, unit) : NULL;
     return progress_mark(transfer, db, unit, MARK_INPUTS, 0, &(Mark){signature}, error);
 }
 

@@ -18,7 +18,7 @@ enum {
     LOW,
     HIGH,
     COLUMN,
-    FIRST_UNIT
+    FIRST_UNIT /* each has its label, and then its signature */
 };
 
 char *share_spell(const Transfer *transfer, const char *deal, size_t number, Unit *const *units, size_t count,
@@ -35,7 +35,7 @@ char *share_spell(const Transfer *transfer, const char *deal, size_t number, Uni
     message_add(line, "ttiiiit", shard->part.schema, shard->part.name, (int64_t)shard->has_low,
                 (int64_t)shard->has_high, shard->low, shard->high, shard->column);
     for (size_t i = 0; i < count; i++)
-        message_add(line, "t", units[i]->label);
+        message_add(line, "tt", units[i]->label, units[i]->signature);
     return g_string_free(line, false);
 }
 
@@ -45,12 +45,13 @@ char *share_label(const char *share)
     return g_strdup(message_text(fields, LABEL));
 }
 
-static bool names_unit(const Message *fields, const Unit *unit)
+/* NULL if the unit is not of this share. */
+static const char *find_signature(const Message *fields, const Unit *unit)
 {
-    for (size_t i = FIRST_UNIT; i < fields->count; i++)
+    for (size_t i = FIRST_UNIT; i < fields->count; i += 2)
         if (g_strcmp0(message_text(fields, i), unit->label) == 0)
-            return true;
-    return false;
+            return message_text(fields, i + 1);
+    return NULL;
 }
 
 static Piece *keep_piece(const Message *fields, Unit *unit, GError **error)
@@ -84,8 +85,15 @@ bool share_take(Transfer *transfer, const char *text, GError **error)
     size_t found = FIRST_UNIT;
     for (guint i = transfer->units->len; i-- > 0;) {
         Unit *unit = unit_at(transfer, i);
-        unit->skipped = unit->is_elsewhere = !names_unit(fields, unit);
-        found += !unit->skipped;
+        const char *planned = find_signature(fields, unit);
+        g_autofree char *signature = planned ? unit_sign(transfer, unit) : NULL;
+        if (g_strcmp0(planned, signature) != 0)
+            return fail(error, ESTALE,
+                        "%s is not the same here as where the job was planned; every host must see the same "
+                        "files, and give its sources the same keys",
+                        unit->origin);
+        unit->skipped = unit->is_elsewhere = !planned;
+        found += planned ? 2 : 0;
         if (!unit->skipped && message_integer(fields, PIECE) != NO_COUNT &&
             !(share->piece = keep_piece(fields, unit, error)))
             return false;

@@ -220,6 +220,29 @@ static void tell_of_strays(const Transfer *transfer)
     }
 }
 
+/* A copy of bytes removes nothing, but a further part from an earlier copy would be loaded with these. */
+static void tell_of_further_parts(const Transfer *transfer)
+{
+    g_autoptr(GHashTable) written = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < transfer->units->len; i++)
+        g_hash_table_add(written, unit_at(transfer, i)->path);
+    for (guint i = 0; i < transfer->units->len; i++) {
+        const char *path = unit_at(transfer, i)->path;
+        FileType type;
+        size_t length;
+        g_autofree char *stem = file_type_of(path, &type, &length) ? g_strndup(path, length) : NULL;
+        uint64_t number = stem ? part_number(stem) : 0;
+        g_autofree char *whole =
+            number ? g_strdup_printf("%.*s%s", (int)(strrchr(stem, '-') - stem), stem, path + length) : NULL;
+        g_autofree char *next = whole ? part_path(whole, number + 1) : NULL;
+        StoredInfo info;
+        if (next && !g_hash_table_contains(written, next) &&
+            store_stat(transfer->target_store, next, &info, NULL) && info.kind == STORED_FILE)
+            transfer_log(transfer, next,
+                         "is not from this run, and would be loaded as a further part; remove it");
+    }
+}
+
 bool transfer_to_files(Transfer *transfer, GError **error)
 {
     if (!transfer_begin(transfer, error) ||
@@ -232,6 +255,8 @@ bool transfer_to_files(Transfer *transfer, GError **error)
     }
     if (transfer->has_definitions && !transfer->copies_bytes && !transfer->share)
         tell_of_strays(transfer);
+    if (transfer->copies_bytes && !transfer->share)
+        tell_of_further_parts(transfer);
     return transfer->dealer ? deal_files(transfer, error) : write_all(transfer, error);
 }
 

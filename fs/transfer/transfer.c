@@ -99,8 +99,11 @@ bool transfer_run(const Surroundings *around, const Options *keys, Role role, Ob
         g_ptr_array_sort(transfer.inputs, compare_labels);
     if (!keys->to)
         return transfer_audit_origin(&transfer, error);
-    if (!(to.path ? units_aim_at_tables : units_aim_at_files)(&transfer, &to, error) ||
-        (role.share && !share_take(&transfer, role.share, error)))
+    if (!(to.path ? units_aim_at_tables : units_aim_at_files)(&transfer, &to, error))
+        return false;
+    for (guint i = 0; transfer.dealer && i < transfer.units->len; i++)
+        unit_at(&transfer, i)->signature = unit_sign(&transfer, unit_at(&transfer, i));
+    if (role.share && !share_take(&transfer, role.share, error))
         return false;
     if (keys->compare)
         return transfer_compare(&transfer, error);

@@ -2,6 +2,7 @@
  * files. It keeps no record of its own, and tells an Observer instead. */
 #pragma once
 
+#include "catalog/path.h"
 #include "catalog/source.h"
 #include "copy/spool.h"
 #include "staging/stage.h"
@@ -17,6 +18,7 @@ typedef struct {
     const GPtrArray *hosts;
     const char *config; /* the path that was given for that file; or NULL */
     bool is_read_only;  /* so are the sources of any host */
+    char **defaults;    /* the pairs of --set, which bind those too; or NULL */
     const char *job;    /* the name and number of the run that is meant, if one is */
     int64_t run;
 } Surroundings;
@@ -82,6 +84,9 @@ bool transfer_check(const Surroundings *around, const Options *options, bool com
 
 /* The same for a job whose sources and files are another machine's. */
 bool transfer_check_elsewhere(const Options *options, bool complete, GError **error);
+
+/* The names of the files that a path in .queries stands for. */
+char *saved_queries_glob(const Path *path);
 
 bool transfer_uses_source(const Surroundings *around, const Options *options, const Source *source);
 

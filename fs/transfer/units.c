@@ -31,6 +31,7 @@ void unit_free(Unit *unit)
     g_free(unit->label);
     g_free(unit->origin);
     g_free(unit->path);
+    g_free(unit->signature);
     g_free(unit->detail);
     g_ptr_array_unref(unit->definition_draft);
     g_free(unit);

@@ -12,8 +12,9 @@ FTP_DATA_PORT = re.compile(rb"^(229 .*\(\|\|\|)(\d+)")
 
 
 class Cutter:
-    """Each of `cuts` is a count of bytes, either way, after which a connection is dropped. Once they are used up it
-    passes everything. With `holds`, it instead passes nothing more until it is cut or closed."""
+    """Each of `cuts` is a count of bytes, either way, after which a connection is dropped. Once they
+    are used up it passes everything. With `holds`, it instead passes nothing more until it is cut or
+    closed."""
 
     def __init__(self, server_port: int) -> None:
         self.cuts: list[int] = []

@@ -1,4 +1,4 @@
-"""An sshd for one test. Its sessions have the test's home folder, but another config file than its own commands."""
+"""An sshd for one test. Its sessions have the test's home folder, but a config file of their own."""
 
 from pathlib import Path
 

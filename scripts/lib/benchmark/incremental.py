@@ -94,7 +94,7 @@ def time_journals(pair: Pair, sizes: list[int], runs: int) -> list[float]:
 
 
 def time_sync(pair: Pair, rows: int, runs: int) -> tuple[float, float, int]:
-    """The times of a replace and a sync, and the rows that a journal on the target sees one more sync write."""
+    """The times of a replace and a sync, and what a journal on the target sees one more sync write."""
     pair.make_table("s", rows)
     replace, sync = pair.copying("s", "r"), f"{pair.copying('s')} mode=sync"
     for line in (replace, sync):
