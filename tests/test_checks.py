@@ -206,6 +206,52 @@ class TestErrorTable:
 
         assert shop.contents("orders") == [(1, 1, "new", 1)] and shop.count("bad") == 0
 
+    def test_a_newer_row_wins_over_one_that_never_fitted(self, sandbox, shop):
+        header = "id,customer,code,amount\n"
+        run_job(sandbox, *keys_for(sandbox, shop, header + "1,1,old,x\n"), *self.KEYS)
+
+        run_job(sandbox, *keys_for(sandbox, shop, header + "1,1,new,1\n"), *self.KEYS, "recycle=yes")
+
+        assert shop.contents("orders") == [(1, 1, "new", 1)] and shop.count("bad") == 0
+
+    def test_old_and_new_rows_with_one_fault_are_all_kept(self, sandbox, shop):
+        for first in (1, 4):
+            text = "id,customer,code,amount\n" + "".join(f"{first + i},1,,1\n" for i in range(3))
+            run_job(sandbox, *keys_for(sandbox, shop, text), *self.KEYS, "recycle=yes")
+
+        assert shop.count("bad") == 6
+
+    def test_recycled_rows_do_not_raise_max_errors(self, sandbox, db):
+        db.create("t", "id integer")
+        keys = ("errors_to=bad", "max_errors=2", "mode=append", "recycle=yes")
+        run_job(sandbox, *keys_for(sandbox, db, "id\n1\n2\n", "t"), *keys, "check.no=id < 0")
+
+        assert "max_errors=2" in refuse_job(sandbox, *keys_for(sandbox, db, "id\na\nb\nc\n", "t"), *keys)
+
+    @pytest.mark.parametrize("first, second", [("audit=yes", "mode=append"), ("mode=sync", "mode=sync")])
+    def test_no_row_comes_from_an_audit_or_joins_a_complete_input(self, sandbox, db, first, second):
+        db.create("t", "id integer PRIMARY KEY")
+        keys = ("errors_to=bad", "max_errors=2")
+        run_job(sandbox, *keys_for(sandbox, db, "id\n1\n", "t"), *keys, first, "check.no=id < 0")
+
+        run_job(sandbox, *keys_for(sandbox, db, "id\n2\n", "t"), *keys, second, "recycle=yes")
+
+        assert ids(db, "t") == [2]
+
+    def test_a_row_that_a_trigger_refused_is_kept_as_it_came(self, sandbox, postgres):
+        postgres.execute(
+            """CREATE TABLE t (day date);
+               CREATE FUNCTION no() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'no'; END$$;
+               CREATE TRIGGER no BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION no()"""
+        )
+        keys = ("errors_to=bad", "max_errors=2", "mode=append", "date_format=%Y-%d-%m", "recycle=yes")
+        run_job(sandbox, *keys_for(sandbox, postgres, "day\n2020-03-04\n", "t"), *keys)
+        postgres.execute("DROP TRIGGER no ON t")
+
+        run_job(sandbox, *keys_for(sandbox, postgres, "day\n", "t"), *keys)
+
+        assert postgres.value("SELECT day::text FROM t") == "2020-04-03"
+
     def test_the_same_bad_input_does_not_make_it_grow(self, sandbox, shop):
         keys = keys_for(sandbox, shop, "id,customer,code,amount\n1,9,a,1\n2,1,b,x\n")
         for _ in range(3):

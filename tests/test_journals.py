@@ -370,3 +370,90 @@ def test_a_replica_survives_concurrent_writers_and_kills(sandbox, mount, db, oth
     wait_until(lambda: other_db.contents("t") == db.contents("t"), "the replica has caught up", 60)
     assert "whole table" not in jobs.read(f"replica/runs/{first + 10}/log")
     run_job(sandbox, db, other_db, f"from={db.folder}/t", f"to={other_db.folder}", "compare=yes")
+
+
+def test_rows_that_a_check_kept_out_arrive_once_it_is_gone(journal, other_db):
+    journal.follow(other_db, "check.small=id < 2", "max_errors=5")
+
+    journal.follow(other_db)
+
+    assert other_db.contents("t") == ROWS
+
+
+def test_a_table_follows_one_journal(sandbox, journal, db, other_db):
+    db.create("u", "id integer PRIMARY KEY, v text", [(9, "z")])
+    second = Journal(sandbox, journal.mounted, db, "u")
+    journal.follow(other_db)
+
+    assert "a table of its own" in refuse_job(sandbox, *second.keys(other_db))
+    assert other_db.contents("t") == ROWS
+
+
+def test_sqlite_rows_displaced_by_rowid_or_hidden_by_a_trigger(sandbox, mount, sqlite, other_db):
+    sqlite.create("t", "k text PRIMARY KEY, v integer", [("a", 1), ("b", 2)])
+    journal = Journal(sandbox, mount(sqlite), sqlite)
+    sqlite.execute("CREATE TRIGGER stop AFTER UPDATE ON t BEGIN SELECT raise(IGNORE); END")
+    journal.follow(other_db)
+
+    sqlite.execute("REPLACE INTO t (rowid, k, v) VALUES (1, 'z', 5); UPDATE t SET v = 3 WHERE k = 'b'")
+
+    assert changes_of(journal.follow(other_db)) == (1, 1, 1)
+    assert sorted(other_db.contents("t")) == [("b", 3), ("z", 5)]
+
+
+class TestPostgresTypes:
+    def test_a_key_that_changes_only_its_spelling(self, sandbox, mount, postgres, sqlite):
+        postgres.execute(
+            "CREATE TABLE t (k numeric PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 500)"
+        )
+        journal = Journal(sandbox, mount(postgres), postgres)
+        journal.follow(sqlite)
+        postgres.execute("UPDATE t SET k = k * 1.0; UPDATE t SET k = k")
+
+        journal.follow(sqlite)
+
+        assert sorted(sqlite.contents("t")) == sorted(postgres.rows("SELECT k::text FROM t"))
+
+    def test_a_target_that_takes_two_keys_for_one(self, sandbox, mount, postgres, sqlite):
+        postgres.create("t", "k text PRIMARY KEY", [("a",)])
+        sqlite.create("t", "k text PRIMARY KEY COLLATE NOCASE")
+        journal = Journal(sandbox, mount(postgres), postgres)
+        journal.follow(sqlite)
+        postgres.execute("INSERT INTO t VALUES ('A')")
+
+        assert "collation" in refuse_job(sandbox, *journal.keys(sqlite))
+
+    def test_a_type_that_changes_under_its_entries(self, sandbox, mount, postgres, sqlite):
+        postgres.execute(
+            """CREATE DOMAIN amount AS int; CREATE TYPE pair AS (a int);
+               CREATE TABLE t (id int PRIMARY KEY, n amount, p pair); INSERT INTO t VALUES (1, -1, ROW(1))"""
+        )
+        journal = Journal(sandbox, mount(postgres), postgres)
+        journal.follow(sqlite)
+
+        postgres.execute("UPDATE t SET n = 5; ALTER DOMAIN amount ADD CHECK (VALUE > 0)")
+        journal.follow(sqlite)
+        postgres.execute("ALTER TYPE pair ADD ATTRIBUTE b int")
+        journal.follow(sqlite)
+
+        assert sqlite.contents("t") == [(1, 5, "(1,)")]
+
+    def test_an_identity_that_changes(self, sandbox, mount, postgres):
+        postgres.execute(
+            """CREATE TABLE t (k text PRIMARY KEY, n int GENERATED ALWAYS AS IDENTITY);
+               INSERT INTO t VALUES ('a'); CREATE TABLE copy (LIKE t INCLUDING ALL)"""
+        )
+        journal = Journal(sandbox, mount(postgres), postgres)
+        keys = (postgres, f"from={journal.name}", f"to={postgres.folder}/copy", "mode=changes")
+        run_job(sandbox, *keys)
+        postgres.execute("UPDATE t SET n = DEFAULT")
+
+        run_job(sandbox, *keys)
+
+        assert postgres.contents("copy") == [("a", 2)]
+
+    def test_an_unlogged_table_is_refused(self, sandbox, mount, postgres):
+        postgres.execute("CREATE UNLOGGED TABLE t (id int PRIMARY KEY)")
+
+        with fails_with(errno.EINVAL):
+            Journal(sandbox, mount(postgres), postgres)

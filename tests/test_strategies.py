@@ -170,6 +170,39 @@ class TestSync:
         assert changes_of(report) == (1, 1, 0) and postgres.count("heir") == 1
         assert postgres.value("INSERT INTO t (n) VALUES (0) RETURNING id") == 8
 
+    @pytest.mark.parametrize("key", ["002", ""])
+    def test_a_key_that_cannot_be_read_stops_deletes(self, sandbox, keyed, key):
+        run_job(sandbox, *from_text(sandbox, keyed, f"id,v\n1,a\n{key},b\n3,\n"), "mode=sync", "max_errors=5")
+
+        assert sorted(keyed.contents("t")) == ROWS
+
+    def test_a_key_that_the_table_has_twice_is_named(self, sandbox, db):
+        db.create("t", "id integer, v text", [(7, "a"), (7, "b")])
+
+        assert "(id)=(7)" in refuse_job(
+            sandbox, *from_text(sandbox, db, "id,v\n7,c\n"), "mode=sync", "key=id"
+        )
+
+    @pytest.mark.parametrize("mode", ["sync", "upsert"])
+    def test_a_new_table_refuses_duplicate_keys(self, sandbox, db, mode):
+        message = refuse_job(sandbox, *from_text(sandbox, db, "id\n1\n77\n77\n"), f"mode={mode}", "key=id")
+
+        assert "77" in message.replace(str(sandbox.path), "") and db.tables() == []
+
+    def test_an_orphan_of_its_own_table_is_set_aside(self, sandbox, db):
+        db.create("t", "id integer PRIMARY KEY, boss integer REFERENCES t")
+
+        run_job(sandbox, *from_text(sandbox, db, "id,boss\n1,\n2,99\n3,1\n"), "mode=sync", "max_errors=1")
+
+        assert db.contents("t") == [(1, None), (3, 1)]
+
+    def test_a_refused_sync_moves_no_sequence(self, sandbox, postgres):
+        postgres.execute("CREATE TABLE t (id serial PRIMARY KEY); INSERT INTO t DEFAULT VALUES")
+
+        refuse_job(sandbox, *from_text(sandbox, postgres, "id\n900\n"), "mode=sync", "max_delete=0")
+
+        assert postgres.value("SELECT nextval('t_id_seq')") == 2
+
     def test_a_trigger_that_swallows_rows_fails_it(self, sandbox, keyed):
         if keyed.engine == "sqlite":
             keyed.execute("CREATE TRIGGER no BEFORE UPDATE ON t BEGIN SELECT raise(IGNORE); END")
@@ -240,9 +273,9 @@ class TestCursor:
         )
 
         report = run_job(sandbox, *keys)
-        assert (report["rows_read"], changes_of(report)) == (4, (3, 0, 0))
+        assert (report["rows_read"], changes_of(report)) == (4 if key else 3, (3, 0, 0))
         report = run_job(sandbox, *keys)
-        assert (report["rows_read"], changes_of(report)) == (1, (0, 0, 0))
+        assert (report["rows_read"], changes_of(report)) == (1 if key else 0, (0, 0, 0))
         assert [row[0] for row in other_db.contents("t")] == [row[0] for row in db.contents("t")]
 
     def test_the_mark_commits_with_the_load(self, sandbox, db, other_db):
@@ -268,7 +301,51 @@ class TestCursor:
         run_job(sandbox, *keys)
         keyed.execute("INSERT INTO t VALUES (10, 'j')")
 
-        assert run_job(sandbox, *keys)["rows_read"] == 2 and other_db.count("q") == 4
+        assert run_job(sandbox, *keys)["rows_read"] == 1 and other_db.count("q") == 4
+
+    def test_a_strategy_gets_each_row_once(self, sandbox, keyed, other_db):
+        keys = (keyed, other_db, f"from={keyed.folder}/t", f"to={other_db.folder}", "cursor=id")
+        other_db.create("t", "id integer, v text")
+        for _ in range(3):
+            run_job(sandbox, *keys, "strategy=.jobs/strategies/append.sql")
+
+        assert other_db.contents("t") == ROWS
+
+    def test_inputs_that_share_a_table_keep_their_own_rows(self, sandbox, db, other_db):
+        for name in "ab":
+            db.create(name, "day integer, v text", [(1, "x")])
+
+        def load_both():
+            for name in "ab":
+                run_job(
+                    sandbox, db, other_db, f"from={db.folder}/{name}", f"to={other_db.folder}/t", "cursor=day"
+                )
+            return sorted(other_db.contents("t"))
+
+        assert load_both() == [(1, "x")] * 2
+        db.execute("INSERT INTO a VALUES (1, 'x'); INSERT INTO b VALUES (2, 'y')")
+        assert load_both() == [(1, "x")] * 3 + [(2, "y")]
+        other_db.execute("DELETE FROM t")
+        assert load_both() == [(1, "x")] * 3 + [(2, "y")]
+
+    def test_it_does_not_start_over_where_that_would_repeat_rows(self, sandbox, db, other_db):
+        db.create("t", "day integer", [(1,), (2,)])
+        keys = (db, other_db, f"from={db.folder}/t", f"to={other_db.folder}", "cursor=day")
+        run_job(sandbox, *keys)
+
+        assert "twice" in refuse_job(sandbox, *keys, "where=day > 0") and other_db.count("t") == 2
+
+    @pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+    def test_a_bad_row_at_the_mark_is_corrected_and_loads_once(self, sandbox, db, other_db, key):
+        db.create("t", f"id integer {key}, v integer", [(1, 1), (2, -5)])
+        keys = (db, other_db, f"from={db.folder}/t", f"to={other_db.folder}", "cursor=id", "check.n=v > 0")
+        keys += ("max_errors=5", "errors_to=bad", "recycle=yes")
+        run_job(sandbox, *keys)
+        other_db.execute("""UPDATE bad SET "row" = replace("row", '-5', '7')""")
+        for _ in range(2):
+            run_job(sandbox, *keys)
+
+        assert other_db.contents("t") == [(1, 1), (2, 7)] and other_db.count("bad") == 0
 
     @pytest.mark.parametrize("key", ["mode=sync", "mode=replace", "limit=1", "commit=shard"])
     def test_keys_that_would_lose_rows_are_refused(self, sandbox, sqlite, key):
@@ -284,6 +361,15 @@ class TestTemplates:
         INSERT INTO {{target}} ({{columns}}) SELECT {{columns}} FROM {{staging}}
         WHERE ({{keys}}) NOT IN (SELECT {{keys}} FROM {{target}}) AND '{{x}};' <> ''
     """
+
+    def test_a_write_that_cannot_be_counted_is_refused(self, sandbox, keyed):
+        (sandbox.path / "s.sql").write_text(
+            "WITH d AS (DELETE FROM {{target}} AS t WHERE {{gone}} RETURNING 1) SELECT * FROM d"
+        )
+
+        message = refuse_job(sandbox, *from_text(sandbox, keyed, "id,v\n1,a\n"), "strategy=./s.sql")
+
+        assert "statement of its own" in message and keyed.count("t") == 3
 
     def test_names_are_quoted(self, sandbox, db):
         db.create(

@@ -21,12 +21,25 @@ static const char BODY_SQL[] =
 static const char ODD_PARTITION_SQL[] = PG_WITH_TREE
     "SELECT oid::regclass FROM tree WHERE " LAYOUT("tree.oid") " <> " LAYOUT("$1::regclass") " LIMIT 1";
 
+/* Whatever decides if the text of an older entry can still be read. */
+#define TYPE_RULES_SQL                                                                                       \
+    "WITH RECURSIVE used(type) AS (SELECT reltype FROM pg_class WHERE oid = $1::regclass UNION SELECT part " \
+    "FROM used"                                                                                              \
+    " JOIN pg_type t ON t.oid = type, LATERAL (VALUES (typbasetype), (typelem) UNION ALL SELECT atttypid "   \
+    "FROM pg_attribute"                                                                                      \
+    " WHERE attrelid = typrelid AND attnum > 0) parts(part)) SELECT (typnotnull, " LAYOUT(                   \
+        "typrelid") ", ARRAY(SELECT"                                                                         \
+                    " pg_get_constraintdef(oid) FROM pg_constraint WHERE contypid = type ORDER BY "          \
+                    "1))::text FROM used JOIN pg_type t ON t.oid = type"                                     \
+                    " WHERE typtype IN ('c', 'd') ORDER BY 1"
+
 /* The first part has one member while all partitions are alike. */
 static const char FIT_SQL[] = PG_WITH_TREE "SELECT (ARRAY(SELECT DISTINCT (" LAYOUT(
     "tree.oid") ", ARRAY(SELECT tgenabled FROM pg_trigger"
                 "  WHERE tgrelid = tree.oid AND tgname = $2))::text FROM tree ORDER BY 1),"
                 " (SELECT tgenabled FROM pg_trigger WHERE tgrelid = $1::regclass AND tgname = $2 || "
-                "'_truncate'))";
+                "'_truncate'), (SELECT bool_or(relpersistence = 'u') FROM tree JOIN pg_class USING (oid)),"
+                " ARRAY(" TYPE_RULES_SQL "))";
 
 /* A rewrite gives a table a new file, and a trigger that was off for a while has a new row. */
 static const char STORAGE_SQL[] =
@@ -55,6 +68,18 @@ static bool check_partitions(Postgres *pg, const Table *table, GError **error)
                                            PQgetvalue(odd, 0, 0)));
 }
 
+static bool check_logged(Postgres *pg, const Table *table, GError **error)
+{
+    g_autoptr(PGresult) unlogged = pg_query_about(
+        pg,
+        PG_WITH_TREE "SELECT oid::regclass FROM tree JOIN pg_class USING (oid) WHERE relpersistence = 'u'",
+        &table->name, error);
+    return unlogged && (!PQntuples(unlogged) || fail(error, ERROR_DATA,
+                                                     "%s is UNLOGGED, so a crash would empty it unseen; use "
+                                                     "ALTER TABLE to SET LOGGED, or copy it with mode=sync",
+                                                     PQgetvalue(unlogged, 0, 0)));
+}
+
 static bool install(Connection *db, const Table *table, const TableName *log, GError **error)
 {
     Postgres *pg = pg_of(db);
@@ -62,7 +87,7 @@ static bool install(Connection *db, const Table *table, const TableName *log, GE
     g_autofree char *body = sql_format(BODY_SQL, log, emptying);
     g_autofree char *on_truncate = g_strconcat(log->name, "_truncate", NULL);
     /* The odd numbers are for the first half of an update that changes a key. */
-    return check_partitions(pg, table, error) &&
+    return check_partitions(pg, table, error) && check_logged(pg, table, error) &&
            pg_run(pg, error,
                   "CREATE TABLE %T (seq int8 GENERATED ALWAYS AS IDENTITY (START 2 INCREMENT 2) PRIMARY KEY,"
                   " txid int8 NOT NULL DEFAULT txid_current(), old_row text, new_row text)",
@@ -130,14 +155,16 @@ static char *select_changes(const Table *table, const TableName *log)
         &table->name, &table->name, log, before, after);
 }
 
+/* Keys that are equal here may be different ones in a target. */
 static char *select_keys(const Table *table, const TableName *log, const char *position)
 {
     g_autofree char *key = sql_qualify("(image)", table->shape->key);
-    return sql_format("SELECT DISTINCT %s FROM (SELECT spelled::%T AS image FROM %T,"
-                      " LATERAL (VALUES (old_row), (new_row)) sides(spelled) WHERE spelled IS NOT NULL"
-                      " AND txid >= txid_snapshot_xmin(%Q) AND NOT txid_visible_in_snapshot(txid, %Q)"
-                      " OFFSET 0) entries",
-                      key, &table->name, log, position, position);
+    return sql_format(
+        "SELECT DISTINCT ON (ROW(%s)::text COLLATE \"C\") %s FROM (SELECT spelled::%T AS image FROM %T,"
+        " LATERAL (VALUES (old_row), (new_row)) sides(spelled) WHERE spelled IS NOT NULL"
+        " AND txid >= txid_snapshot_xmin(%Q) AND NOT txid_visible_in_snapshot(txid, %Q)"
+        " OFFSET 0) entries",
+        key, key, &table->name, log, position, position);
 }
 
 const Journaler PG_JOURNALER = {install,       remove_all, describe_fit,   describe_storage,

@@ -14,12 +14,6 @@ static char *differs(const char *alias, const char *other_alias, char *const *co
     return sql_format("record_image_ne(ROW(%s), ROW(%s))", one, other);
 }
 
-static char *image(const char *alias, char *const *columns)
-{
-    g_autofree char *row = sql_qualify(alias, columns);
-    return sql_format("ROW(%s)::text COLLATE \"C\"", row);
-}
-
 typedef struct {
     RowSink base;
     const LoadPlan *plan;
@@ -133,7 +127,7 @@ const Stager PG_STAGER = {
     .own_rows = pg_own_rows,
     .as_text = as_text,
     .differs = differs,
-    .image = image,
+
     .define_in_full = pg_define_in_full,
     .list_referrers = pg_list_referrers,
     .find_guards = find_guards,

@@ -112,7 +112,9 @@ bool pg_begin_read(Connection **dbs, size_t *count, const TableName *tables, siz
         return false;
     if (!*lockable) {
         *count = 1;
-        return pg_begin_lone_read(leader, options, error);
+        /* A cursor reads more than once. If it sees a rewritten table as empty, it only copies nothing. */
+        return options && options->cursor ? begin(leader, "REPEATABLE READ READ ONLY", options, "", error)
+                                          : pg_begin_lone_read(leader, options, error);
     }
     /* The lock comes first, because a snapshot from before a TRUNCATE sees the table as empty. */
     g_autofree char *lock = sql_format("LOCK %s IN ACCESS SHARE MODE", lockable);

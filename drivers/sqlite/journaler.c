@@ -61,6 +61,10 @@ static void append_suspects(GString *sql, const Logging *at, char *const *terms,
 static char *spell_suspects(const Logging *at)
 {
     GString *sql = g_string_new(NULL);
+    g_autofree char *table = sql_format("%N", at->name);
+    g_autofree char *at_rowid = sql_format("FROM %s WHERE _rowid_ = NEW._rowid_ AND %s", table, at->not_old);
+    if (!table_has_trait(at->table, "WITHOUT ROWID"))
+        append_entry(sql, at, "'suspect'", table, at_rowid);
     for (guint i = 0; i < at->table->constraints->len; i++) {
         const Constraint *key = at->table->constraints->pdata[i];
         if (key->kind != CONSTRAINT_PRIMARY && key->kind != CONSTRAINT_UNIQUE)
@@ -166,13 +170,14 @@ static char *take_text(Answer *answer)
     return owned ? g_strdup(answer_text(owned, 0, 0)) : NULL;
 }
 
+/* The newest trigger fires first, and one of the user's that raises IGNORE or FAIL would stop ours. */
 static char *describe_fit(Connection *db, const Table *table, const TableName *log, GError **error)
 {
     return take_text(sqlite_query(
         db, error,
         "SELECT coalesce(group_concat(sql), '') FROM (SELECT sql FROM main.sqlite_schema WHERE tbl_name = %Q"
-        " COLLATE NOCASE AND (type = 'table' OR instr(name, %Q) = 1 OR sql GLOB 'CREATE UNIQUE *') ORDER BY "
-        "name)",
+        " COLLATE NOCASE AND (type = 'table' OR instr(name, %Q) = 1 OR sql GLOB 'CREATE UNIQUE *' OR "
+        "instr(upper(sql), 'RAISE')) ORDER BY name)",
         table->name.name, log->name));
 }
 

@@ -25,28 +25,6 @@ static char *differs(const char *alias, const char *other_alias, char *const *co
     return sql_format("(%s) IS NOT (%s)", one->str, other->str);
 }
 
-/* Halving keeps the expression shallow. quote() would stop at a NUL in text. */
-static void append_image(GString *sql, const char *alias, char *const *columns, size_t count)
-{
-    if (count == 1) {
-        g_autofree char *value = sql_format("%s.%N", alias, *columns);
-        sql_append(sql, "iif(typeof(%s) = 'text', 't' || hex(%s), quote(%s))", value, value, value);
-        return;
-    }
-    g_string_append_c(sql, '(');
-    append_image(sql, alias, columns, count / 2);
-    g_string_append(sql, " || ',' || ");
-    append_image(sql, alias, columns + count / 2, count - count / 2);
-    g_string_append_c(sql, ')');
-}
-
-static char *image(const char *alias, char *const *columns)
-{
-    GString *sql = g_string_new(NULL);
-    append_image(sql, alias, columns, g_strv_length((char **)columns));
-    return g_string_free(sql, false);
-}
-
 static void add_referrer(GPtrArray *referrers, const Reference *reference, bool is_own)
 {
     GString *match = g_string_new("1");
@@ -166,7 +144,7 @@ const Stager SQLITE_STAGER = {
     .own_rows = own_rows,
     .as_text = as_text,
     .differs = differs,
-    .image = image,
+
     .define_in_full = sqlite_define,
     .list_referrers = list_referrers,
     .find_guards = find_guards,

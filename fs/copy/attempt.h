@@ -8,7 +8,7 @@
 typedef struct {
     RejectSink sink;
     RejectSink *next;
-    GHashTable *told; /* hashes of the reasons, each of which names its line */
+    GHashTable *told; /* hashes of the ids and reasons */
 } FreshRejects;
 
 typedef struct {

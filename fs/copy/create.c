@@ -97,7 +97,7 @@ static void make_history(Table *table, char **key)
 
 bool definition_suit_mode(Table *table, LoadMode mode, const Options *options, GError **error)
 {
-    if (!mode_has_strategy(mode) && !(options->cursor && options->key))
+    if (!mode_has_strategy(mode) && !((options->cursor || mode == MODE_UPSERT) && options->key))
         return true;
     g_auto(GStrv) key = find_key(table, options, error);
     if (!key)

@@ -48,8 +48,7 @@ static bool drop_faults(RowStep *step, Batch *batch, GError **error)
     size_t kept = 0;
     for (size_t r = 0; r < batch->rows; r++) {
         if (fault == end || fault->id != batch_row_id(batch, r)) {
-            memmove(batch_row(batch, kept), batch_row(batch, r), batch->width * sizeof(Value));
-            batch->lines[kept++] = batch->lines[r];
+            batch_move_row(batch, kept++, r);
             continue;
         }
         const Rule *rule = fault++->rule;
@@ -140,14 +139,14 @@ static bool open_keys(Attempt *attempt, GError **error)
     return true;
 }
 
-/* A key that does not fit its column is in no row of the target, and is passed over. */
-static bool stage_keys(const Attempt *whole, Feed *feed, const char *name, GError **error)
+/* A key that does not fit its column is passed over, and counted. */
+static bool stage_keys(const Attempt *whole, Feed *feed, const char *name, uint64_t *unfit, GError **error)
 {
     g_autoptr(Options) options = options_copy(whole->write->options);
     options->max_errors = INT64_MAX;
     g_autoptr(Shape) shape = shape_copy(whole->write->table->shape);
     g_strfreev(shape->key);
-    shape->key = g_strdupv(whole->staged.key);
+    shape->key = g_strdupv((char **)stage_key(whole->stage));
     Table table = *whole->write->table;
     table.shape = shape;
     WriteResult result = {0};
@@ -158,6 +157,7 @@ static bool stage_keys(const Attempt *whole, Feed *feed, const char *name, GErro
     LoadPlan plan = {&table, masked, MODE_APPEND, .options = options, .stage = name};
     done = done && whole->db->driver->stager->create(whole->db, &plan, error) &&
            fill(&keys, &plan, NULL, open_keys, error);
+    *unfit = result.rejected;
     mapping_clear(&keys.mapping);
     blame_clear(&result.blame);
     return done;
@@ -168,32 +168,41 @@ static bool stage_all_keys(Attempt *attempt, GError **error)
     const TableWrite *write = attempt->write;
     Stage *stage = attempt->stage;
     bool deletes = mode_has_strategy(write->mode) && !write->terms.is_partial;
-    if (deletes && !stage->knows_all_keys)
-        notes_add(write->notes, "no row is taken to be gone, since a line that could not be read may be its");
+    uint64_t unfit = 0;
     stage->has_touched = write->touched != NULL;
-    stage->has_arrived = deletes && stage->knows_all_keys && attempt->result->rejected;
+    stage->has_arrived = attempt->result->rejected && (deletes || write->terms.recycled) && stage_key(stage);
+    stage->has_spelled_keys = !write->feed->shape;
     g_clear_pointer(&attempt->mapping.rows, row_source_free);
-    return (!stage->has_touched || stage_keys(attempt, write->touched, STAGE_TOUCHED, error)) &&
-           (!stage->has_arrived || stage_keys(attempt, write->feed, STAGE_ARRIVED, error));
+    if ((stage->has_touched && !stage_keys(attempt, write->touched, STAGE_TOUCHED, &unfit, error)) ||
+        (stage->has_arrived && !stage_keys(attempt, write->feed, STAGE_ARRIVED, &unfit, error)))
+        return false;
+    stage->knows_all_keys &= !(unfit && stage->has_spelled_keys);
+    return true;
 }
 
 bool attempt_screen(Attempt *attempt, GError **error)
 {
     const TableWrite *write = attempt->write;
-    g_auto(Mapping)
-        staged = {.shape = shape_copy(attempt->mapping.shape), .key = g_strdupv(attempt->mapping.key)};
+    Mapping staged = {.shape = shape_copy(attempt->mapping.shape), .key = g_strdupv(attempt->mapping.key)};
     LoadPlan plan = {write->table, staged.shape, write->mode, staged.key, write->options, write->counts};
     attempt->files = g_array_new(false, false, sizeof(FileStart));
     g_array_set_clear_func(attempt->files, file_start_clear);
     g_array_append_val(attempt->files, ((FileStart){0, g_strdup(attempt->mapping.rows->unit)}));
-    if (!(attempt->stage = stage_new(attempt->db, &plan, &write->terms, error)))
+    if (!(attempt->stage = stage_new(attempt->db, &plan, &write->terms, error))) {
+        mapping_clear(&staged);
         return false;
+    }
     StageRejects rejects = {{keep_reject}, attempt->stage};
     bool filled = fill(attempt, &attempt->stage->plan, &rejects.sink, attempt_open, error);
     attempt->staged = staged;
-    staged = (Mapping){0};
-    return filled && stage_all_keys(attempt, error) && stage_settle(attempt->stage, error) &&
-           stage_apply_checks(attempt->stage, error);
+
+    if (!filled || !stage_all_keys(attempt, error) || !stage_settle(attempt->stage, error) ||
+        !stage_apply_checks(attempt->stage, error))
+        return false;
+    if (mode_has_strategy(write->mode) && !write->terms.is_partial && !attempt->stage->knows_all_keys)
+        notes_add(write->notes,
+                  "no row is taken to be gone, since a line whose key could not be read may be its");
+    return true;
 }
 
 bool attempt_report(Attempt *attempt, GError **error)

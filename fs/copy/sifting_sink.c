@@ -2,6 +2,7 @@
 
 typedef struct {
     RowSink sink;
+    RowStep keeper;
     Connection *db;
     const LoadPlan *plan;
     Pump *pump;
@@ -27,9 +28,29 @@ static bool send_part(Sifter *self, GError **error)
            sink->write(sink, self->part, error) && sink->finish(sink, error);
 }
 
-static bool set_aside(Sifter *self, GError *cause, GError **error)
+/* Each row as it came follows its line in the batch's `encoded`, which this sink has no other use for. */
+static bool keep_given(G_GNUC_UNUSED RowStep *step, Batch *batch, G_GNUC_UNUSED GError **error)
+{
+    for (size_t r = 0; r < batch->rows; r++) {
+        buffer_append(&batch->encoded, &batch->lines[r], sizeof *batch->lines);
+        buffer_append(&batch->encoded, batch_row(batch, r), batch->width * sizeof(Value));
+    }
+    return true;
+}
+
+static void restore_given(Batch *part, const Batch *batch)
+{
+    const char *kept = batch->encoded.data;
+    size_t row_bytes = batch->width * sizeof(Value);
+    while (memcmp(kept, part->lines, sizeof *part->lines) != 0)
+        kept += sizeof *part->lines + row_bytes;
+    memcpy(part->values, kept + sizeof *part->lines, row_bytes);
+}
+
+static bool set_aside(Sifter *self, const Batch *batch, GError *cause, GError **error)
 {
     Batch *part = self->part;
+    restore_given(part, batch);
     g_prefix_error(&cause, "%s %" G_GUINT64_FORMAT ": ", self->pump->source->unit, part->lines[0]);
     part->tolerant = true;
     ++*self->refused;
@@ -54,7 +75,7 @@ static bool sift_batch(RowSink *sink, Batch *batch, GError **error)
         }
         if (!driver->savepoint(self->db, sent ? SAVEPOINT_KEEP : SAVEPOINT_UNDO, error) ||
             (sent && self->accepted && !self->accepted->apply(self->accepted, self->part, error)) ||
-            (!sent && size == 1 && !set_aside(self, g_steal_pointer(&cause), error)))
+            (!sent && size == 1 && !set_aside(self, batch, g_steal_pointer(&cause), error)))
             return false;
         first += sent || size == 1 ? size : 0;
         size = sent ? 2 * size : (size + 3) / 4;
@@ -72,7 +93,9 @@ RowSink *sifting_sink_new(Connection *db, const LoadPlan *plan, Pump *pump, RowS
                           uint64_t *refused)
 {
     Sifter *self = g_new(Sifter, 1);
-    *self = (Sifter){{NULL, sift_batch, NULL, free_sifter}, db, plan, pump, accepted, refused,
+    *self = (Sifter){{NULL, sift_batch, NULL, free_sifter}, {keep_given}, db, plan, pump, accepted, refused,
                      batch_new(plan->shape->count)};
+    memmove(pump->steps + 1, pump->steps, (PUMP_MAX_STEPS - 1) * sizeof(RowStep *));
+    pump->steps[0] = &self->keeper;
     return &self->sink;
 }

@@ -5,7 +5,7 @@
 static void add_fresh(RejectSink *sink, const Reject *reject)
 {
     FreshRejects *self = (FreshRejects *)sink;
-    uint64_t hash = reject->line;
+    uint64_t hash = hash_word(0, reject->id);
     for (const char *at = reject->reason; *at; at++)
         hash = hash_word(hash, (guchar)*at);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): GLib keeps integers so, and a reject then costs no
@@ -365,6 +365,10 @@ void write_name_blamed_line(const TableWrite *write, const DatabaseDriver *drive
     if (!write->feed->db &&
         mapping_open(&mapping, write->feed, write->table, driver, write->mode, write->options, NULL, NULL))
         line = mapping_find_line(&mapping, &result->blame, write->options, write->cancel);
+    if (result->blame.values && error && *error && !strstr((*error)->message, result->blame.values)) {
+        g_autofree char *shown = error_excerpt(result->blame.values, strlen(result->blame.values));
+        error_append(error, " (the value is %s)", shown);
+    }
     if (line && error && *error)
         g_prefix_error(error, "%s %" G_GUINT64_FORMAT "%s ", mapping.rows ? mapping.rows->unit : "row", line,
                        g_str_has_prefix((*error)->message, "column") ? "," : ":");

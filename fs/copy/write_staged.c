@@ -7,7 +7,8 @@ static bool apply_table_rules(Attempt *attempt, GError **error)
     return stage_apply_table_rules(attempt->stage, error) && attempt_judge_faults(attempt, error);
 }
 
-typedef enum { REMEDY_DEFER, REMEDY_SCREEN, REMEDY_REINSERT } Remedy;
+/* In this order, because a key that has been deferred is no longer among the table's rules. */
+typedef enum { REMEDY_SCREEN, REMEDY_DEFER, REMEDY_REINSERT } Remedy;
 
 /* Says in `helps` whether another try could end differently. */
 static bool try_remedy(Attempt *attempt, Remedy remedy, bool *helps, GError **error)
@@ -30,7 +31,7 @@ static bool apply_until_accepted(Attempt *attempt, Changes *changes, GError **er
     g_autoptr(GError) refusal = NULL;
     bool undone;
     bool done = stage_apply(attempt->stage, changes, &undone, &refusal);
-    for (Remedy remedy = REMEDY_DEFER; !done && undone && remedy < REMEDY_REINSERT; remedy++) {
+    for (Remedy remedy = REMEDY_SCREEN; !done && undone && remedy < REMEDY_REINSERT; remedy++) {
         bool helps = false;
         if (!try_remedy(attempt, remedy, &helps, error))
             return false;
@@ -41,6 +42,12 @@ static bool apply_until_accepted(Attempt *attempt, Changes *changes, GError **er
     }
     if (done || (undone && stage_apply_by_reinserting(attempt->stage, changes, NULL)))
         return true;
+    if (undone && attempt->stage->plan.key && !attempt->stage->terms.strategy &&
+        strcasestr(refusal->message, "unique"))
+        error_append(&refusal, attempt->write->mode == MODE_HISTORY
+                                   ? "; a history's unique keys must include " VALID_FROM ", as a timestamp"
+                                   : "; if rows are trading its values, drop that key from the target, or on "
+                                     "PostgreSQL make it DEFERRABLE");
     g_propagate_error(error, g_steal_pointer(&refusal));
     return false;
 }
@@ -49,13 +56,13 @@ bool attempt_apply_strategy(Attempt *attempt, GError **error)
 {
     const TableWrite *write = attempt->write;
     Changes changes;
-    if (!attempt_screen(attempt, error) || !attempt_judge_faults(attempt, error))
+    if (!attempt_screen(attempt, error) || !attempt_judge_faults(attempt, error) ||
+        !stage_check_keys(attempt->stage, error))
         return false;
     bool could_not_refuse =
         attempt->stage->guards & GUARD_FORGIVES || (write->terms.promised && write->options->max_errors);
     if ((could_not_refuse && !apply_table_rules(attempt, error)) ||
-        !apply_until_accepted(attempt, &changes, error) ||
-        !stage_check_deletes(attempt->stage, &changes, error) || !attempt_report(attempt, error))
+        !apply_until_accepted(attempt, &changes, error) || !attempt_report(attempt, error))
         return false;
     attempt->result->changes = changes;
     return true;

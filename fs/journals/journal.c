@@ -115,7 +115,10 @@ bool journal_install(Journal *journal, GError **error)
     const Table *table = journal->table;
     const char *name = journal->marks.table->name;
     if (!table)
-        return fail(error, ENOENT, "there is no table \"%s\" to keep a journal of", name);
+        return fail(error, ENOENT,
+                    "there is no table \"%s\" to keep a journal of; if it was dropped or renamed, rmdir its "
+                    "journal, and write a dot in a schema's name as %%2E",
+                    name);
     if (table->kind == TABLE_VIEW || !table->shape->key)
         return fail(error, ERROR_DATA,
                     "a journal knows rows by their primary key, and \"%s\" has none; add one, or copy the "

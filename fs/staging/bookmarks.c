@@ -87,6 +87,14 @@ bool bookmark_remove(const Bookmarks *at, const char *owner, GError **error)
            (any || db_run(at->db, error, "DROP TABLE %T", &name));
 }
 
+bool bookmarks_clear(const Bookmarks *at, GError **error)
+{
+    TableName name = shelf_of(at);
+    return bookmarks_prepare(at, error) &&
+           ask_succeeded(db_ask_with(at->db, PARAMETERS(at->table->name), error,
+                                     "DELETE FROM %T WHERE relation = $1", &name));
+}
+
 char *bookmark_digest(const char *const *texts)
 {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);

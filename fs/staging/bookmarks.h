@@ -21,6 +21,8 @@ bool bookmark_replace(const Bookmarks *at, const char *owner, const char *expect
                       GError **error);
 /* With no owner, removes all of the table's. */
 bool bookmark_remove(const Bookmarks *at, const char *owner, GError **error);
+/* Removes all of the table's, and leaves the hidden table. */
+bool bookmarks_clear(const Bookmarks *at, GError **error);
 
 enum { BOOKMARK_TABLE, BOOKMARK_OWNER, BOOKMARK_TEXT };
 

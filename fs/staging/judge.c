@@ -4,6 +4,15 @@
 
 enum { SUPERSEDED = -1, FAULTS_AT_ONCE = 10000, KEYS_SHOWN = 5 };
 
+static bool remove_faults(Stage *stage, int64_t added, GError **error)
+{
+    stage->moved += added;
+    return !added || (db_run(stage->db, error, "ANALYZE " STAGE_FAULTS) &&
+                      db_run(stage->db, error,
+                             "DELETE FROM " STAGE_ROWS " WHERE " ROW_ID " IN (SELECT " ROW_ID
+                             " FROM " STAGE_FAULTS ")"));
+}
+
 /* `number` is SQL, and so may differ among the rows. */
 static bool move_rows(Stage *stage, const char *alias, const char *number, const char *condition,
                       GError **error)
@@ -11,12 +20,7 @@ static bool move_rows(Stage *stage, const char *alias, const char *number, const
     g_autoptr(Answer) copied = db_ask(
         stage->db, error, "INSERT INTO " STAGE_FAULTS " SELECT *, %s FROM " STAGE_ROWS " AS %N WHERE %s",
         number, alias, condition);
-    if (!copied || !copied->changed)
-        return copied != NULL;
-    stage->moved += copied->changed;
-    return db_run(stage->db, error, "ANALYZE " STAGE_FAULTS) &&
-           db_run(stage->db, error,
-                  "DELETE FROM " STAGE_ROWS " WHERE " ROW_ID " IN (SELECT " ROW_ID " FROM " STAGE_FAULTS ")");
+    return copied && remove_faults(stage, copied->changed, error);
 }
 
 static bool move_breakers(Stage *stage, const Rule *rule, const char *alias, char *condition, GError **error)
@@ -28,21 +32,13 @@ static bool move_breakers(Stage *stage, const Rule *rule, const char *alias, cha
     return move_rows(stage, alias, number, owned, error);
 }
 
-static bool stages_all(const Stage *stage, char *const *columns)
-{
-    for (; *columns; columns++)
-        if (!g_strv_contains((const char *const *)stage->columns, *columns))
-            return false;
-    return true;
-}
-
 /* A wide table has many of these rules, so they share one scan. */
 static bool move_nulls(Stage *stage, guint first, GError **error)
 {
     g_autoptr(GString) cases = g_string_new(NULL);
     for (guint i = first; i < stage->rules->len; i++) {
         const Rule *rule = stage->rules->pdata[i];
-        if (rule->kind == RULE_NOT_NULL && stages_all(stage, rule->columns))
+        if (rule->kind == RULE_NOT_NULL && stage_has_all(stage, rule->columns))
             sql_append(cases, " WHEN %s THEN %I", rule->broken, (int64_t)i);
     }
     g_autofree char *number = sql_format("CASE%s END", cases->str);
@@ -133,7 +129,7 @@ typedef bool Mover(Stage *stage, const Rule *rule, GError **error);
 /* A rule that needs a column or a right that the load lacks is left to the database. */
 static bool try_rule(Stage *stage, Mover *move, const Rule *rule, GError **error)
 {
-    if (!stages_all(stage, rule->columns))
+    if (!stage_has_all(stage, rule->columns))
         return true;
     GError *failure = NULL;
     g_autoptr(GError) cause = NULL;
@@ -176,6 +172,10 @@ static bool read_faults(Stage *stage, GError **error)
         }
     }
     g_array_sort(stage->faults, compare_faults);
+    /* A row that the stage refused may also be superseded. The sort is stable, so that comes second. */
+    for (guint i = stage->faults->len; i-- > 1;)
+        if (g_array_index(stage->faults, Fault, i).id == g_array_index(stage->faults, Fault, i - 1).id)
+            g_array_remove_index(stage->faults, i - 1);
     return true;
 }
 
@@ -188,46 +188,23 @@ void stage_add_refusal(Stage *stage, const Reject *reject)
 /* What the input says of a key now counts for more than what an earlier run set aside. */
 static bool drop_superseded(Stage *stage, GError **error)
 {
-    char *const *key = stage->plan.key ? stage->plan.key : stage->plan.table->shape->key;
-    if (!stage->terms.recycled || !key || !stages_all(stage, key))
+    char *const *key = stage_key(stage);
+    if (!stage->terms.recycled || !key)
         return true;
+    const char *all = stage->has_arrived ? STAGE_ARRIVED : STAGE_ROWS;
     g_autofree char *same_key = spell_same_key(key, "k", "s");
-    g_autofree char *number = g_strdup_printf("%d", SUPERSEDED);
-    const char *const TABLES[] = {STAGE_ROWS, stage->has_arrived ? STAGE_ARRIVED : NULL,
-                                  stage->has_touched ? STAGE_TOUCHED : NULL};
+    g_autofree char *is_touched =
+        sql_format("EXISTS (SELECT 1 FROM " STAGE_TOUCHED " AS k WHERE %s)", same_key);
     if (!stage->plan.key && !stage_index(stage, STAGE_ROWS, key, error))
         return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(TABLES); i++) {
-        g_autofree char *condition =
-            TABLES[i] ? sql_format("s." ROW_ID " <= %I AND EXISTS (SELECT 1 FROM %s AS k WHERE %s%s)",
-                                   (int64_t)stage->terms.recycled, TABLES[i], same_key,
-                                   i == 2 ? "" : " AND k." ROW_ID " > s." ROW_ID)
-                      : NULL;
-        if (condition && !move_rows(stage, "s", number, condition, error))
-            return false;
-    }
-    return true;
-}
-
-/* Rows that are alike in every column are told apart by counting: as many are dropped as the target has. */
-static bool drop_overlap(Stage *stage, GError **error)
-{
-    const Stager *stager = stage->db->driver->stager;
-    const Column *cursor = name_match(stage->terms.overlap, stage->plan.shape);
-    if (!cursor || cursor->generated_sql)
-        return fail(error, ERROR_DATA, "without a key, cursor= must name a column that is copied");
-    g_autofree char *staged = stager->image("s", stage->columns);
-    g_autofree char *stored = stager->image("t", stage->columns);
-    return db_run(
-        stage->db, error,
-        "DELETE FROM " STAGE_ROWS " WHERE " ROW_ID " IN (SELECT " ROW_ID " FROM (SELECT " ROW_ID
-        ", %s AS image, row_number() OVER (PARTITION BY %s ORDER BY " ROW_ID ") AS n FROM " STAGE_ROWS
-        " AS s) AS added JOIN (SELECT %s AS image, count(*) AS n FROM %s AS t WHERE t.%N >= (SELECT %N"
-        " FROM " STAGE_ROWS " WHERE %N IS NOT NULL ORDER BY 1 LIMIT 1) OR (t.%N IS NULL AND EXISTS"
-        " (SELECT 1 FROM " STAGE_ROWS " WHERE %N IS NULL)) GROUP BY 1) AS kept"
-        " ON kept.image = added.image WHERE added.n <= kept.n)",
-        staged, staged, stored, stage->target, cursor->name, cursor->name, cursor->name, cursor->name,
-        cursor->name);
+    g_autoptr(Answer) found =
+        db_ask(stage->db, error,
+               "INSERT INTO " STAGE_FAULTS " (" ROW_ID ", " RULE_NUMBER ") SELECT " ROW_ID
+               ", %I FROM %s AS s WHERE s." ROW_ID
+               " <= %I AND (%s OR EXISTS (SELECT 1 FROM %s AS k WHERE %s AND k." ROW_ID " > s." ROW_ID "))",
+               (int64_t)SUPERSEDED, all, (int64_t)stage->terms.recycled,
+               stage->has_touched ? is_touched : "1 = 0", all, same_key);
+    return found && remove_faults(stage, found->changed, error);
 }
 
 static bool apply_own_checks(Stage *stage, GError **error)
@@ -252,15 +229,17 @@ static bool apply_key(Stage *stage, GError **error)
 {
     guint first = stage->rules->len;
     rules_add_of_key(stage->rules, stage->plan.table, stage->plan.key, stage->plan.mode == MODE_UPSERT);
-    return move_nulls(stage, first, error) &&
-           move_repeats(stage, stage->rules->pdata[stage->rules->len - 1], error);
+    int64_t before = stage->moved;
+    if (!move_nulls(stage, first, error))
+        return false;
+    stage->knows_all_keys &= stage->moved == before || !stage->has_spelled_keys;
+    return move_repeats(stage, stage->rules->pdata[stage->rules->len - 1], error);
 }
 
 bool stage_apply_checks(Stage *stage, GError **error)
 {
-    return drop_superseded(stage, error) && (!stage->terms.overlap || drop_overlap(stage, error)) &&
-           apply_own_checks(stage, error) && (!stage->plan.key || apply_key(stage, error)) &&
-           read_faults(stage, error);
+    return drop_superseded(stage, error) && apply_own_checks(stage, error) &&
+           (!stage->plan.key || apply_key(stage, error)) && read_faults(stage, error);
 }
 
 /* What a strategy of the user's, or a history, leaves of the table's rows is not known here. */
@@ -296,7 +275,7 @@ static bool apply_rule_of_row(Stage *stage, const Rule *rule, GError **error)
     if (!refers_to_own_table(stage, rule))
         return rule->kind != RULE_REFERENCE || try_rule(stage, move_orphans, rule, error);
     char **referred = rule->parent_columns ? rule->parent_columns : stage->plan.table->shape->key;
-    return !referred || !stages_all(stage, referred) || stage_index(stage, STAGE_ROWS, referred, error);
+    return !referred || !stage_has_all(stage, referred) || stage_index(stage, STAGE_ROWS, referred, error);
 }
 
 bool stage_apply_table_rules(Stage *stage, GError **error)

@@ -50,8 +50,8 @@ bool stage_settle(Stage *stage, GError **error)
                   "CREATE INDEX " STAGE_FAULTS "_by_row ON " STAGE_FAULTS " (" ROW_ID ")") &&
            (!key ||
             (stage_index(stage, STAGE_ROWS, key, error) && stage_index(stage, STAGE_FAULTS, key, error) &&
-             (!stage->has_arrived || stage_index(stage, STAGE_ARRIVED, key, error)) &&
-             (!stage->has_touched || stage_index(stage, STAGE_TOUCHED, key, error))));
+             (!stage->has_touched || stage_index(stage, STAGE_TOUCHED, key, error)))) &&
+           (!stage->has_arrived || stage_index(stage, STAGE_ARRIVED, stage_key(stage), error));
 }
 
 bool stage_drop(Stage *stage, GError **error)
@@ -60,6 +60,20 @@ bool stage_drop(Stage *stage, GError **error)
            db_run(stage->db, error, "DROP TABLE " STAGE_FAULTS) &&
            (!stage->has_arrived || db_run(stage->db, error, "DROP TABLE " STAGE_ARRIVED)) &&
            (!stage->has_touched || db_run(stage->db, error, "DROP TABLE " STAGE_TOUCHED));
+}
+
+bool stage_has_all(const Stage *stage, char *const *columns)
+{
+    for (; *columns; columns++)
+        if (!g_strv_contains((const char *const *)stage->columns, *columns))
+            return false;
+    return true;
+}
+
+char *const *stage_key(const Stage *stage)
+{
+    char *const *key = stage->plan.key ? stage->plan.key : stage->plan.table->shape->key;
+    return key && stage_has_all(stage, key) ? key : NULL;
 }
 
 char *spell_same_key(char *const *key, const char *alias, const char *other_alias)

@@ -16,17 +16,16 @@
 
 /* What a load says beyond its LoadPlan. All of it is optional. */
 typedef struct {
-    const char *strategy;  /* a user's template, in place of the mode's own */
-    bool is_partial;       /* rows that the input lacks are not gone */
-    const char *overlap;   /* a cursor's column: rows from the lowest value on may be in the target already */
-    const Table *promised; /* has the keys that the table lacks for now */
+    const char *strategy;      /* a user's template, in place of the mode's own */
+    bool is_partial;           /* rows that the input lacks are not gone */
+    const Table *promised;     /* has the keys that the table lacks for now */
     const GPtrArray *unloaded; /* of TableName: their rows are yet to come */
     uint64_t recycled;         /* the rows up to this id come from an error table */
 } StageTerms;
 
 static inline bool uses_strategy(LoadMode mode, const StageTerms *terms)
 {
-    return mode_has_strategy(mode) || terms->strategy || terms->overlap;
+    return mode_has_strategy(mode) || terms->strategy;
 }
 
 typedef struct {
@@ -42,7 +41,8 @@ typedef struct {
     char *target; /* SQL, after FROM */
     Guards guards;
     bool has_arrived, has_touched;
-    bool knows_all_keys; /* otherwise no row can be called gone */
+    bool has_spelled_keys; /* they come from a file, so one that is unfit may be meant for any row */
+    bool knows_all_keys;   /* otherwise no row can be called gone */
     bool has_table_rules;
     GPtrArray *rules;
     GArray *faults;  /* of Fault, by id */
@@ -60,6 +60,9 @@ bool stage_settle(Stage *stage, GError **error);
 bool stage_drop(Stage *stage, GError **error);
 bool stage_index(Stage *stage, const char *table, char *const *columns, GError **error);
 
+/* The key that rows are matched by, or else the table's own if that is staged; or NULL. */
+char *const *stage_key(const Stage *stage);
+bool stage_has_all(const Stage *stage, char *const *columns);
 char *spell_same_key(char *const *key, const char *alias, const char *other_alias);
 /* SQL: the input says that row t is no more. */
 char *stage_spell_gone(const Stage *stage);
@@ -75,6 +78,11 @@ void stage_add_refusal(Stage *stage, const Reject *reject);
 /* What is wrong with the first fault's row. */
 char *stage_explain_first(const Stage *stage, GError **error);
 
+/* keys.c */
+/* SQL: the key of row t, for a message. */
+char *spell_shown_key(const Stage *stage);
+bool stage_check_keys(const Stage *stage, GError **error);
+
 /* strategy.c */
 typedef struct {
     uint64_t inserted, updated, deleted;
@@ -88,7 +96,7 @@ bool stage_apply(Stage *stage, Changes *changes, bool *undone, GError **error);
 /* The same, but changed rows are deleted and inserted, so that they can trade unique values. Sets no error
  * where something could tell the difference. */
 bool stage_apply_by_reinserting(Stage *stage, Changes *changes, GError **error);
-bool stage_check_deletes(const Stage *stage, const Changes *changes, GError **error);
+
 /* The statements that a load would run, as an array of Statement. */
 GPtrArray *strategy_preview(const DatabaseDriver *driver, const LoadPlan *plan, const StageTerms *terms,
                             GError **error);

@@ -10,6 +10,7 @@ typedef struct {
     char *gone;
     char *same_key; /* also that row t is current; NULL without a key */
     char *differs;
+    bool deletes_too_many;
 } Application;
 
 static void application_clear(Application *self)
@@ -60,15 +61,10 @@ GPtrArray *strategy_preview(const DatabaseDriver *driver, const LoadPlan *plan, 
 static bool check_referrer(const Application *self, const Referrer *referrer, GError **error)
 {
     const Stage *stage = self->stage;
-    g_autoptr(GString) shown = g_string_new("''");
-    for (char *const *column = stage->plan.key; *column; column++) {
-        g_autofree char *value = sql_format("t.%N", *column);
-        g_autofree char *text = stage->db->driver->stager->as_text(value);
-        sql_append(shown, " || %Q || coalesce(%s, 'NULL')", column == stage->plan.key ? "" : ", ", text);
-    }
+    g_autofree char *shown = spell_shown_key(stage);
     g_autoptr(Answer) lost = db_ask(
         stage->db, error, "SELECT min(%s) FROM %s AS t WHERE %s AND EXISTS (SELECT 1 FROM %s AS r WHERE %s)",
-        shown->str, stage->target, self->gone, referrer->rows, referrer->match);
+        shown, stage->target, self->gone, referrer->rows, referrer->match);
     if (!lost || !answer_text(lost, 0, 0))
         return lost != NULL;
     g_autofree char *names = g_strjoinv(", ", (char **)stage->plan.key);
@@ -186,9 +182,28 @@ static bool delete_changed(const Application *self, uint64_t *count, GError **er
     return answer != NULL;
 }
 
+static bool check_deletes(const Stage *stage, const Changes *changes, GError **error)
+{
+    const Options *options = stage->plan.options;
+    Bound bound = options->max_delete;
+    int64_t before = 0;
+    if (bound.amount < 0 || !changes->deleted)
+        return true;
+    bool is_history = stage->plan.mode == MODE_HISTORY;
+    if (!db_integer(stage->db, &before, error, "SELECT count(*) FROM %s%s", stage->target,
+                    is_history ? " WHERE " VALID_TO " IS NULL" : ""))
+        return false;
+    before += (int64_t)(changes->deleted + (is_history ? changes->updated : 0) - changes->inserted);
+    return (double)changes->deleted <= (bound.percent ? bound.amount * (double)before / 100 : bound.amount) ||
+           fail(error, ERROR_DATA,
+                "%" G_GUINT64_FORMAT " of the table's %" G_GINT64_FORMAT
+                " rows would be deleted, which is more than max_delete=%s allows",
+                changes->deleted, before, options_given(options, "max_delete"));
+}
+
 static bool apply(void *context, GError **error)
 {
-    const Application *self = context;
+    Application *self = context;
     const Stage *stage = self->stage;
     bool is_built_in = !stage->terms.strategy;
     g_autoptr(GPtrArray) statements = expand(self, stage->db->driver->stager, error);
@@ -196,7 +211,7 @@ static bool apply(void *context, GError **error)
     uint64_t reinserted = 0;
     *self->changes = (Changes){0};
     if (!statements ||
-        (is_built_in && !(check_clock(self, error) && check_identities(self, error) &&
+        (is_built_in && !(check_clock(self, error) && (self->reinserts || check_identities(self, error)) &&
                           (!stage->guards || count_due(self, &due, error)))) ||
         (self->reinserts && !delete_changed(self, &reinserted, error)))
         return false;
@@ -208,7 +223,10 @@ static bool apply(void *context, GError **error)
         }
     self->changes->inserted -= reinserted;
     self->changes->updated += reinserted;
-    return check_done(self, due, error);
+    if (!check_done(self, due, error))
+        return false;
+    self->deletes_too_many = !check_deletes(stage, self->changes, error);
+    return !self->deletes_too_many;
 }
 
 static bool attempt(Application *application, bool *undone, GError **error)
@@ -219,7 +237,7 @@ static bool attempt(Application *application, bool *undone, GError **error)
     if (!db->driver->savepoint(db, SAVEPOINT_SET, error))
         return false;
     db->driver->stager->amend(db, &application->stage->plan, apply, application, &failure);
-    bool is_refusal = failure && error_code(failure) == ERROR_DATA;
+    bool is_refusal = failure && error_code(failure) == ERROR_DATA && !application->deletes_too_many;
     bool done = db_conclude(db, failure, undone, error);
     *undone &= is_refusal;
     return done;
@@ -243,25 +261,6 @@ bool stage_apply_by_reinserting(Stage *stage, Changes *changes, GError **error)
     application.reinserts = true;
     bool undone;
     return referrers && !referrers->len && attempt(&application, &undone, error);
-}
-
-bool stage_check_deletes(const Stage *stage, const Changes *changes, GError **error)
-{
-    const Options *options = stage->plan.options;
-    Bound bound = options->max_delete;
-    int64_t before = 0;
-    if (bound.amount < 0 || !changes->deleted)
-        return true;
-    bool is_history = stage->plan.mode == MODE_HISTORY;
-    if (!db_integer(stage->db, &before, error, "SELECT count(*) FROM %s%s", stage->target,
-                    is_history ? " WHERE " VALID_TO " IS NULL" : ""))
-        return false;
-    before += (int64_t)(changes->deleted + (is_history ? changes->updated : 0) - changes->inserted);
-    return (double)changes->deleted <= (bound.percent ? bound.amount * (double)before / 100 : bound.amount) ||
-           fail(error, ERROR_DATA,
-                "%" G_GUINT64_FORMAT " of the table's %" G_GINT64_FORMAT
-                " rows would be deleted, which is more than max_delete=%s allows",
-                changes->deleted, before, options_given(options, "max_delete"));
 }
 
 char *changes_describe(const Changes *changes)

@@ -16,7 +16,7 @@ typedef struct {
     int depth;
     Effect verb;
     int since_verb;
-    Token previous;
+    Token previous, before_previous;
 } Expansion;
 
 static void statement_free(void *statement)
@@ -117,10 +117,12 @@ static void take_token(Expansion *self, Token token)
                      : token_is(token, "UPDATE") || token_is(token, "MERGE") ? EFFECT_UPDATE
                      : token_is(token, "DELETE")                             ? EFFECT_DELETE
                                                                              : EFFECT_NONE;
+    self->before_previous = self->previous;
     self->previous = token;
     g_string_append_len(self->sql, token.start, (gssize)token.length);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): a list cannot hold another, so this goes one level deep */
 static bool expand(Expansion *self, const char *at, const char *end, const char *column, GError **error);
 
 /* Gives the end of {{#LIST SEPARATOR}}…{{/LIST}}. */
@@ -155,6 +157,15 @@ static const char *expand_word(Expansion *self, const char *start, const char *c
     g_autofree char *word = g_strstrip(g_strndup(start + 2, close ? (size_t)(close - start - 2) : 0));
     if (*word == '#' && !column)
         return expand_list(self, start, word + 1, close + 2, error);
+    bool writes = token_is(self->previous, "INTO") || token_is(self->previous, "UPDATE") ||
+                  token_is(self->before_previous, "DELETE");
+    if (self->depth && writes && strcmp(word, "target") == 0) {
+        fail_at(self, start,
+                "is written inside another statement, where its rows cannot be counted or guarded; make that "
+                "a statement of its own",
+                error);
+        return NULL;
+    }
     g_autofree char *sql = spell_word(self, word, column);
     self->since_verb = self->verb ? MOST_WORDS_BEFORE_TARGET + 1 : 0;
     if (!sql) {
@@ -193,6 +204,8 @@ static bool expand(Expansion *self, const char *at, const char *end, const char 
     }
     return false;
 }
+
+/* NOLINTEND(misc-no-recursion) */
 
 static GPtrArray *expand_all(const char *text, const Vocabulary *vocabulary, bool *needs_key, GError **error)
 {

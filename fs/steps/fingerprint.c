@@ -15,15 +15,19 @@ static inline uint64_t mix_value(uint64_t state, const Value *value)
     return hash_word(state, value->kind == VALUE_NULL ? 0 : (uint64_t)value->integer);
 }
 
+uint64_t fingerprint_of_row(const Value *row, size_t width)
+{
+    uint64_t state = 1;
+    for (size_t i = 0; i < width; i++)
+        state = mix_value(state, &row[i]);
+    return hash_finish(state);
+}
+
 static bool add_batch(RowStep *step, Batch *batch, G_GNUC_UNUSED GError **error)
 {
     uint64_t sum = 0;
-    for (size_t r = 0; r < batch->rows; r++) {
-        uint64_t state = 1;
-        for (size_t i = 0; i < batch->width; i++)
-            state = mix_value(state, &batch_row(batch, r)[i]);
-        sum += hash_finish(state);
-    }
+    for (size_t r = 0; r < batch->rows; r++)
+        sum += fingerprint_of_row(batch_row(batch, r), batch->width);
     *((Fingerprint *)step)->sum += sum;
     return true;
 }

@@ -6,5 +6,8 @@
 
 #include "spoolfs/rows.h"
 
+/* Cursors store these in their marks, so the sum must stay as it is. */
+uint64_t fingerprint_of_row(const Value *row, size_t width);
+
 /* Adds the rows that pass to `sum`. */
 RowStep *fingerprint_step_new(_Atomic uint64_t *sum);

@@ -73,6 +73,7 @@ typedef struct {
     UnitRejects reported;
     const Unit *unit;
     uint64_t recycled;
+    int64_t fresh;          /* rejects of the input itself */
     GHashTable *kept_again; /* digests of the recycled rows that failed once more */
     char *run, *spelling;
     Table *table; /* NULL without errors_to */
@@ -120,6 +121,7 @@ static void keep(RejectSink *sink, const Reject *given)
     bool is_recycled = reject.id <= self->recycled && strcmp(reject.rule, RULE_FORMAT) != 0;
     g_autofree char *reason = g_strconcat(is_recycled ? "recycled " : "", reject.reason, NULL);
     reject.reason = reason;
+    self->fresh += !is_recycled;
     self->reported.sink.add(&self->reported.sink, &reject);
     if (!self->table)
         return;
@@ -146,7 +148,8 @@ static bool open_keeper(Keeper *self, Worker *worker, GError **error)
         !(self->spool = spool_new(transfer->around->spools, error)))
         return false;
     self->run = g_strdup_printf("%s/%" G_GINT64_FORMAT, transfer->around->job, transfer->around->run);
-    self->spelling = options_list_spelling(unit_input(self->unit)->options);
+    self->spelling = transfer->options->audit ? g_strdup(AUDIT_SPELLING)
+                                              : options_list_spelling(unit_input(self->unit)->options);
     self->shape = shape_new();
     for (size_t i = 0; i < ERRORS_COLUMNS; i++)
         if (shape_find(self->table->shape, ERROR_COLUMN_NAMES[i]))
@@ -201,5 +204,10 @@ bool unit_write_keeping_errors(Worker *worker, const Unit *unit, TableWork work,
                 work(db, &write, result, error);
     if (recycled)
         blame_clear(&result->blame);
+    if (done && recycled && keeper.fresh > transfer->options->max_errors)
+        return fail(error, ERROR_DATA,
+                    "the input has %" G_GINT64_FORMAT
+                    " bad rows, which is more than max_errors=%" G_GINT64_FORMAT " allows; see the rejects",
+                    keeper.fresh, transfer->options->max_errors);
     return done && (!keeper.table || write_kept(&keeper, db, error));
 }

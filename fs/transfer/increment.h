@@ -10,6 +10,7 @@ struct Increment {
     char *stored; /* the mark that the run found; NULL if there is none, or the table has no rows */
     char *next;   /* NULL if it stays */
     char *floor_column, *floor_text;
+    char *remembered; /* the rows at the stored mark; or NULL */
     Floor floor;
     Backlog backlog;
     Feed *touched;
@@ -24,6 +25,8 @@ bool terms_settle(Transfer *transfer, GError **error);
 /* Fills the mode and the terms of a write, and gives its table the key to match by. */
 void terms_fill(const Transfer *transfer, const Unit *unit, Table *table, TableWrite *write);
 LoadMode terms_lock(const Transfer *transfer);
+/* An upsert is a sync that deletes nothing, since that passes over rows which have not changed. */
+LoadMode terms_mode_under_cursor(const Transfer *transfer, const Table *table, const Shape *given);
 
 /* increments.c */
 bool increments_read(Transfer *transfer, Connection *target, GError **error);
@@ -53,6 +56,8 @@ enum {
     ERRORS_COLUMNS
 };
 extern const char *const ERROR_COLUMN_NAMES[ERRORS_COLUMNS];
+/* No load has set such rows aside, so they are not recycled. */
+#define AUDIT_SPELLING "audit=yes"
 
 /* Fills transfer->error_table. */
 bool error_table_name(Transfer *transfer, GError **error);

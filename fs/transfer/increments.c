@@ -15,6 +15,7 @@ void increment_free(Increment *increment)
     g_free(increment->next);
     g_free(increment->floor_column);
     g_free(increment->floor_text);
+    g_free(increment->remembered);
     backlog_clear(&increment->backlog);
     feed_free(increment->touched);
     g_free(increment);
@@ -30,15 +31,36 @@ static char *subscriber_of(const Transfer *transfer, const Unit *unit)
     return g_strjoin("@", transfer->around->job, unit->label, NULL);
 }
 
-/* A table that has been dropped or emptied starts over. */
-static bool read_mark(const Transfer *transfer, Connection *db, const Unit *unit, char **mark, GError **error)
+/* Each would delete the other's rows whenever it read its whole table. */
+static bool check_sole_journal(const Bookmarks *marks, const Unit *unit, GError **error)
 {
+    g_autoptr(Answer) all = bookmarks_list(marks, error);
+    for (size_t i = 0; all && i < all->count; i++) {
+        const char *origin = strchr(answer_text(all, i, BOOKMARK_OWNER), ' ');
+        if (origin && strstr(origin, "/" JOURNALS_FOLDER "/") && strcmp(origin + 1, unit->origin) != 0)
+            return fail(
+                error, ERROR_DATA,
+                "%s follows %s, whose rows this job would delete; give each journal a table of its own, or "
+                "empty this one",
+                unit->label, origin + 1);
+    }
+    return all != NULL;
+}
+
+/* A table that has been dropped or emptied starts over. */
+static bool read_mark(const Transfer *transfer, Connection *db, const Unit *unit, char **mark, bool *is_empty,
+                      GError **error)
+{
+    Bookmarks marks = {db, SHELF, &unit->target.table};
     g_autofree char *owner = owner_of(transfer, unit);
     g_autoptr(Table) table = NULL;
     int64_t has_rows = 0;
-    return db_find_table(db, &unit->target.table, &table, error) &&
-           (!table || db->driver->count_rows(db, table, 1, &has_rows, error)) &&
-           (!has_rows || bookmark_read(&(Bookmarks){db, SHELF, &unit->target.table}, owner, mark, error));
+    if (!db_find_table(db, &unit->target.table, &table, error) ||
+        (table && !db->driver->count_rows(db, table, 1, &has_rows, error)))
+        return false;
+    *is_empty = !has_rows;
+    return *is_empty || (bookmark_read(&marks, owner, mark, error) &&
+                         (*mark || transfer->options->cursor || check_sole_journal(&marks, unit, error)));
 }
 
 bool increments_read(Transfer *transfer, Connection *target, GError **error)
@@ -47,7 +69,8 @@ bool increments_read(Transfer *transfer, Connection *target, GError **error)
     for (guint i = 0; (options->cursor || options->mode == MODE_CHANGES) && i < transfer->units->len; i++) {
         Unit *unit = unit_at(transfer, i);
         unit->increment = g_new0(Increment, 1);
-        if (!read_mark(transfer, target, unit, &unit->increment->stored, error))
+        bool is_empty;
+        if (!read_mark(transfer, target, unit, &unit->increment->stored, &is_empty, error))
             return false;
     }
     return true;
@@ -81,9 +104,12 @@ static char *digest_terms(const Input *input)
     for (size_t i = 0; i < G_N_ELEMENTS(KEYS); i++)
         g_ptr_array_add(texts,
                         (char *)(options_given(options, KEYS[i]) ? options_given(options, KEYS[i]) : ""));
-    for (guint i = 0; (options->where || input->relation.query) && i < options->given->len; i++)
-        if (g_str_has_prefix(options->given->pdata[i], "param."))
-            g_ptr_array_add(texts, options->given->pdata[i]);
+    for (guint i = 0; i < options->given->len; i++) {
+        char *pair = options->given->pdata[i];
+        if (g_str_has_prefix(pair, "param.") ? options->where || input->relation.query
+                                             : g_str_has_prefix(pair, CHECK_PREFIX) && !options->cursor)
+            g_ptr_array_add(texts, pair);
+    }
     g_ptr_array_add(texts, NULL);
     return bookmark_digest((const char *const *)texts->pdata);
 }
@@ -170,15 +196,18 @@ bool increment_advance(const Transfer *transfer, Connection *target, const Unit 
     g_autofree char *mark = NULL;
     if (!increment)
         return true;
-    if (!read_mark(transfer, target, unit, &mark, error))
+    bool is_empty;
+    if (!read_mark(transfer, target, unit, &mark, &is_empty, error))
         return false;
     if (g_strcmp0(mark, increment->stored) != 0)
         return fail(
             error, EBUSY,
             "another run of this job has loaded the table meanwhile, or it has been emptied; run it again");
     g_autofree char *owner = owner_of(transfer, unit);
-    return !increment->next ||
-           bookmark_write(&(Bookmarks){target, SHELF, &unit->target.table}, owner, increment->next, error);
+    Bookmarks marks = {target, SHELF, &unit->target.table};
+    /* Once the table has rows again, other jobs could not tell that theirs have gone. */
+    return !increment->next || ((!is_empty || bookmarks_clear(&marks, error)) &&
+                                bookmark_write(&marks, owner, increment->next, error));
 }
 
 void increments_acknowledge(Transfer *transfer)

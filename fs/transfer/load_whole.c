@@ -100,7 +100,7 @@ bool step_write(Worker *worker, Step *step, Unit *unit, Feed *feed, Tally *added
                                step->piece != NULL,
                                {.unloaded = unloaded}};
     choose_terms(transfer, step, unit);
-    if (step->write.terms.overlap)
+    if (options->cursor && unit->exists && step->write.mode == MODE_APPEND)
         unit->tally.mode = mode_name(MODE_APPEND);
     bool done = increment_advance(transfer, db, unit, &cause) &&
                 (has_nothing_new(options, unit) ||

@@ -1,4 +1,5 @@
 /* Opens pieces and units as feeds. */
+#include "copy/unseen_feed.h"
 #include "transfer/plan.h"
 
 Piece *unit_add_piece(Unit *unit, const Input *input, const Shard *shard)
@@ -60,6 +61,8 @@ Feed *piece_feed(Worker *worker, Piece *piece, GError **error)
     reading->selection.floor = input->floor;
     piece->feed = table_feed_of(reading, piece->is_cut ? &piece->shard : NULL, input->options,
                                 transfer->around->spools, &transfer->cancel, worker->notes);
+    if (input->remembered)
+        piece->feed = unseen_feed_new(piece->feed, input->remembered);
     return piece->feed;
 }
 

@@ -21,7 +21,8 @@ typedef struct {
     bool verbatim;  /* its bytes are copied, and its rows never read */
     char *ddl_path; /* ...and of the definition beside it, if there is one */
     uint64_t estimated_bytes, estimated_rows;
-    Floor floor; /* under a cursor */
+    Floor floor;            /* under a cursor */
+    const char *remembered; /* likewise: rows to pass over; or NULL */
 } Input;
 
 typedef struct Unit Unit;

@@ -90,8 +90,9 @@ static bool parse_rows(RowSink *sink, Batch *batch, GError **error)
 }
 
 /* Another job's rows are taken only if it spelled values as this one does. */
-static const char OURS_SQL[] = "target = :target AND \"rule\" <> '" RULE_FORMAT
-                               "' AND (spelling = :spelling OR substr(run, 1, length(:job)) = :job)";
+static const char OURS_SQL[] =
+    "target = :target AND \"rule\" <> '" RULE_FORMAT "' AND coalesce(spelling, '') <> '" AUDIT_SPELLING
+    "' AND (spelling = :spelling OR substr(run, 1, length(:job)) = :job)";
 
 static bool take_rows(Worker *worker, RecycledFeed *feed, GError **error)
 {
@@ -147,8 +148,15 @@ Feed *recycled_feed_new(Worker *worker, const Unit *unit, const TableWrite *writ
             error, ERROR_DATA,
             "recycle=yes could repeat a row of the input, since the table has no primary key; add "
             "one, or use mode=append");
-    if (!take_units_rows(worker, unit, self, error) || !(*count = self->count))
+    if (!take_units_rows(worker, unit, self, error) || !self->count)
         return NULL;
+    if (mode_has_strategy(write->mode) && !write->terms.is_partial && !write->touched) {
+        transfer_log(worker->transfer, unit->label,
+                     "dropping %" G_GUINT64_FORMAT " rows of the error table, since the input is complete",
+                     self->count);
+        return NULL;
+    }
+    *count = self->count;
     transfer_log(worker->transfer, unit->label, "trying %" G_GUINT64_FORMAT " rows of the error table again",
                  *count);
     return g_steal_pointer(&feed);

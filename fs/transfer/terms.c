@@ -169,18 +169,12 @@ static void set_key(Table *table, char **names)
     }
 }
 
-/* A cursor reads the rows at its mark again, and only a strategy can pass over those that have not changed.
- */
-static LoadMode choose_for_cursor(const Transfer *transfer, const Table *table, TableWrite *write)
+LoadMode terms_mode_under_cursor(const Transfer *transfer, const Table *table, const Shape *given)
 {
     const Options *options = transfer->options;
-    if (options->mode == MODE_UPSERT &&
-        (!transfer->key_is_optional || options->key || has_key(table, write->feed->shape)))
-        return MODE_SYNC;
-    if (mode_has_strategy(options->mode) || transfer->strategy)
+    if (options->mode != MODE_UPSERT)
         return options->mode;
-    write->terms.overlap = options->cursor;
-    return MODE_APPEND;
+    return !transfer->key_is_optional || options->key || has_key(table, given) ? MODE_SYNC : MODE_APPEND;
 }
 
 void terms_fill(const Transfer *transfer, const Unit *unit, Table *table, TableWrite *write)
@@ -189,7 +183,9 @@ void terms_fill(const Transfer *transfer, const Unit *unit, Table *table, TableW
     const Increment *increment = unit->increment;
     write->terms.strategy = transfer->strategy;
     write->terms.is_partial = transfer->is_partial;
-    write->mode = options->cursor && unit->exists ? choose_for_cursor(transfer, table, write) : options->mode;
+    write->mode = options->cursor && unit->exists
+                      ? terms_mode_under_cursor(transfer, table, write->feed->shape)
+                      : options->mode;
     if (options->mode == MODE_CHANGES) {
         set_key(table, increment->backlog.key);
         write->touched = increment->touched;

@@ -77,6 +77,15 @@ static inline void batch_keep_row(Batch *batch, uint64_t line)
     batch->lines[batch->rows++] = line;
 }
 
+/* For closing the gaps that dropped rows leave. */
+static inline void batch_move_row(Batch *batch, size_t to, size_t from)
+{
+    if (to == from)
+        return;
+    memcpy(batch_row(batch, to), batch_row(batch, from), batch->width * sizeof(Value));
+    batch->lines[to] = batch->lines[from];
+}
+
 static inline size_t batch_row_limit(size_t width)
 {
     return BATCH_VALUES / (width ? width : 1) + 1;

@@ -51,6 +51,16 @@ struct RowSink {
     Blame blame; /* after a failure */
 };
 
+/* Both halves at once. After FETCH_FAILED the batch has the rows before the bad one. */
+static inline Fetch rows_fetch_decoded(RowSource *source, Batch *batch, GError **error)
+{
+    Fetch outcome = source->fetch(source, batch, error);
+    if (outcome == FETCH_FAILED)
+        batch->rows = 0;
+    return outcome != FETCH_MORE || !source->decode || source->decode(source, batch, error) ? outcome
+                                                                                            : FETCH_FAILED;
+}
+
 /* These accept NULL. */
 void row_source_free(RowSource *source);
 void row_step_free(RowStep *step);

@@ -25,9 +25,8 @@ struct Stager {
     /* These give SQL. The first goes after FROM or UPDATE, and leaves out tables that inherit. */
     char *(*own_rows)(const Table *table);
     char *(*as_text)(const char *expression);
-    /* Whether two rows differ as stored, and a text that is the same exactly when they do not. */
+    /* Whether two rows differ as stored. */
     char *(*differs)(const char *alias, const char *other_alias, char *const *columns);
-    char *(*image)(const char *alias, char *const *columns);
 
     /* Like `define`, but its SQL names everything in full, and so runs in any schema. */
     Table *(*define_in_full)(Connection *db, const TableName *name, GError **error);
