@@ -41,7 +41,11 @@ void write_aim_at_new_table(TableWrite *write, Table *table, const Table *defini
     write->terms.promised = has_keys ? definition : NULL;
     if (!table->shape->key)
         table->shape->key = g_strdupv(key);
-    if (!write->terms.strategy && (!mode_has_strategy(write->mode) || (write->mode == MODE_SYNC && is_keyed)))
+    /* A stage names the keys that repeat, as a file's may. */
+    if (write->mode == MODE_UPSERT && wanted && !write->feed->shape && !write->is_part)
+        write->mode = MODE_SYNC;
+    if (!write->terms.strategy &&
+        (!mode_has_strategy(write->mode) || (write->mode == MODE_SYNC && is_keyed && write->feed->shape)))
         write->mode = MODE_APPEND;
 }
 
