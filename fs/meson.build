@@ -1,4 +1,5 @@
 subdir('format/ddl')
+subdir('recipe')
 
 # From the lowest layer up.
 engine_sources = files(
@@ -7,19 +8,19 @@ engine_sources = files(
   'core/names.c',
   'core/number_parse.c', 'core/number_print.c', 'core/option_keys.c', 'core/options.c', 'core/shape.c',
   'core/sql_text.c', 'core/streams.c', 'core/table.c', 'core/type.c', 'core/utf8.c', 'core/value.c',
-  'core/vectors.c',
+  'core/spec.c', 'core/vectors.c',
   'format/array.c', 'format/csv_header.c', 'format/csv_names.c', 'format/csv_reader.c',
   'format/csv_record.c',
   'format/csv_writer.c', 'format/encoding.c', 'format/format.c', 'format/json.c', 'format/jsonl_reader.c',
   'format/jsonl_writer.c', 'format/text_input.c', 'format/zstd.c',
   'catalog/listing.c', 'catalog/path.c', 'catalog/place.c', 'catalog/source.c',
-  'steps/checksum.c',
+  'steps/checksum.c', 'steps/match.c', 'steps/order_key.c',
   'steps/conform.c', 'steps/fingerprint.c', 'steps/fit_loose.c', 'steps/fit_typed.c', 'steps/infer.c',
   'steps/present.c', 'steps/shortcut.c', 'steps/spelling_numbers.c', 'steps/spelling_times.c',
   'staging/ask.c', 'staging/bookmarks.c', 'staging/built_in.c', 'staging/judge.c', 'staging/keys.c', 'staging/rules.c',
   'staging/stage.c', 'staging/strategy.c', 'staging/template.c', 'staging/violations.c',
   'journals/journal.c', 'journals/subscribers.c',
-  'copy/screen.c', 'copy/unseen_feed.c', 'copy/write_staged.c',
+  'copy/screen.c', 'copy/range_feed.c', 'copy/table_supply.c', 'copy/unseen_feed.c', 'copy/write_staged.c',
   'copy/batch_spool.c', 'copy/create.c', 'copy/export.c', 'copy/file_feed.c', 'copy/load.c',
   'copy/mapping.c', 'copy/output.c', 'copy/pump.c', 'copy/reading.c', 'copy/spool.c', 'copy/table_feed.c',
   'copy/file_sink.c', 'copy/joined_feed.c', 'copy/sifting_sink.c', 'copy/sliced_feed.c',
@@ -33,20 +34,22 @@ engine_sources = files(
   'transfer/units.c', 'transfer/units_files.c', 'transfer/units_tables.c',
   'transfer/audit.c', 'transfer/cursor.c', 'transfer/error_rows.c', 'transfer/error_table.c',
   'transfer/increments.c', 'transfer/recycle.c', 'transfer/terms.c',
+  'transfer/origin.c', 'transfer/pipe_files.c', 'transfer/pipe_reads.c', 'transfer/unfold.c',
   'remote/brief.c', 'remote/follower.c', 'remote/host_dealer.c', 'remote/host_run.c', 'remote/perform.c',
   'remote/protocol.c', 'remote/reporter.c', 'remote/serve.c', 'remote/slurm.c',
   'tree/activity.c', 'tree/definition_files.c', 'tree/export_content.c', 'tree/journals.c', 'tree/provider.c',
-  'tree/queries.c', 'tree/rows_intake.c', 'tree/tables.c', 'tree/tree.c',
+  'tree/queries.c', 'tree/rows_intake.c', 'tree/tables.c', 'tree/saved_text.c', 'tree/tree.c',
+  'pipes/pipes_folder.c',
   'jobs/control_files.c', 'jobs/definitions.c', 'jobs/history.c', 'jobs/jobs.c', 'jobs/jobs_folder.c',
   'jobs/needs.c', 'jobs/notices.c', 'jobs/reports.c', 'jobs/run.c', 'jobs/run_files.c', 'jobs/schedule.c',
   'jobs/settle.c',
-  'jobs/spec.c', 'jobs/state_file.c', 'jobs/strategies_folder.c', 'jobs/streams.c', 'jobs/tallies.c')
+  'jobs/job_names.c', 'jobs/state_file.c', 'jobs/strategies_folder.c', 'jobs/streams.c', 'jobs/tallies.c')
 
 zstd = dependency('libzstd')
 fuse = dependency('fuse3', version: '>= 3.12', include_type: 'system')
 
 engine = declare_dependency(
-  link_whole: [drivers, static_library('engine', engine_sources, ddl_sources,
+  link_whole: [drivers, static_library('engine', engine_sources, ddl_sources, recipe_sources,
     include_directories: [contracts, layers], dependencies: [base, zstd, sqlite])],
   include_directories: [contracts, layers],
   dependencies: base)

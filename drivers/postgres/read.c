@@ -51,6 +51,32 @@ static bool append_floor(Postgres *pg, GString *sql, const Selection *selection,
         pg_query(pg, "SELECT set_config('spoolfs.floor', $1, true)", PARAMETERS(value), error));
 }
 
+/* A domain's rules must not judge a value that is only looked for. */
+static bool append_matches(Postgres *pg, GString *sql, const Selection *selection, GError **error)
+{
+    for (size_t i = 0; i < selection_count_matches(selection); i++) {
+        const Match *match = selection->matches->pdata[i];
+        const Column *column = shape_find(selection->whole, match->column);
+        TypeKind kind = column->type.kind;
+        Type unbounded = type_of(kind);
+        unbounded.bits = column->type.bits;
+        bool as_declared = column->type.array || kind == TYPE_TEXT || kind >= TYPE_JSON;
+        g_autofree char *type =
+            as_declared && column->type_name
+                ? g_strdup(column->type_name)
+                : type_spell(as_declared && (kind != TYPE_TEXT || column->type.array || column->type.padded)
+                                 ? &column->type
+                                 : &unbounded);
+        g_autofree char *setting = g_strdup_printf("spoolfs.find_%zu", i);
+        g_autofree char *value = value_to_string(&match->value);
+        sql_append(sql, " AND %N = current_setting(%Q)%s::%s", match->column, setting,
+                   kind == TYPE_INTEGER && !as_declared ? "::numeric" : "", type);
+        if (!pg_succeeded(pg_query(pg, "SELECT set_config($1, $2, true)", PARAMETERS(setting, value), error)))
+            return false;
+    }
+    return true;
+}
+
 static char *build_select(Postgres *pg, const Selection *selection, const Shard *shard, GError **error)
 {
     g_autoptr(GString) sql = g_string_new("SELECT ");
@@ -60,7 +86,7 @@ static char *build_select(Postgres *pg, const Selection *selection, const Shard 
         (selection->where && !sql_check_fragment(selection->where, SQL_RICH_STRINGS, error)))
         return NULL;
     sql_append(sql, " WHERE (%s\n)", selection->where ? selection->where : "true");
-    if (!append_floor(pg, sql, selection, error))
+    if (!append_floor(pg, sql, selection, error) || !append_matches(pg, sql, selection, error))
         return NULL;
     if (shard && shard->has_low)
         append_bound(sql, shard, ">=", shard->low);
@@ -69,8 +95,13 @@ static char *build_select(Postgres *pg, const Selection *selection, const Shard 
     for (size_t i = 0; i < selection->order_count; i++)
         sql_append(sql, "%s %N%s", i ? "," : " ORDER BY", selection->order[i].column,
                    selection->order[i].descending ? " DESC" : "");
+    if (selection_count_matches(selection) && !selection->order_count && selection->table &&
+        selection->table->kind != TABLE_VIEW)
+        g_string_append(sql, " ORDER BY tableoid, ctid");
     if (selection->limit != NO_COUNT)
         sql_append(sql, " LIMIT %I", selection->limit);
+    if (selection->offset)
+        sql_append(sql, " OFFSET %I", selection->offset);
     return !selection->where || pg_prepare(pg, sql->str, error) ? g_strdup(sql->str) : NULL;
 }
 
@@ -133,7 +164,7 @@ static bool note_heirs(Postgres *pg, const Table *table, const Shard *shard, GEr
 RowSource *pg_read(Connection *db, const Selection *selection, const Shard *shard, GError **error)
 {
     Postgres *pg = pg_of(db);
-    if (!pin_scans(pg, selection_is_plain_scan(selection), error) ||
+    if (!pin_scans(pg, selection_is_stretch(selection), error) ||
         !note_heirs(pg, selection->table, shard, error))
         return NULL;
     g_autoptr(GPtrArray) values = g_ptr_array_new();

@@ -60,8 +60,9 @@ static int should_stop(void *db)
     return cancel_requested(((Connection *)db)->cancel);
 }
 
-/* Counting allocations takes a global lock, on which parallel readers would queue. */
-static void configure_library(void)
+/* Counting allocations takes a global lock, on which parallel readers would queue. It can be switched off
+ * only before the first use. */
+__attribute__((constructor)) static void configure_library(void)
 {
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 }
@@ -140,9 +141,6 @@ static bool open_file(Sqlite *db, ConnectFlags flags, GError **error)
 
 Connection *sqlite_connect(const char *location, ConnectFlags flags, Cancel *cancel, GError **error)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, configure_library);
-
     /* An absolute path cannot be taken for ":memory:" or a "file:" URI. */
     g_autofree char *path = sqlite_locate(location, NULL, error);
     if (!path || !check_file(path, flags, error))

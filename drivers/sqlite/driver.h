@@ -14,7 +14,8 @@ extern const Stager SQLITE_STAGER;
 extern const Journaler SQLITE_JOURNALER;
 
 #define SQLITE_IS_OURS "instr(name, '" OWN_NAME_PREFIX "') = 1"
-#define SQLITE_FLOOR ":" OWN_NAME_PREFIX "floor"
+#define SQLITE_OWN_PARAMETER ":" OWN_NAME_PREFIX
+#define SQLITE_FLOOR SQLITE_OWN_PARAMETER "floor"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 

@@ -1,5 +1,6 @@
 /* The SQL that reads a table or a query. */
 #include "driver.h"
+#include "spoolfs/number.h"
 
 static sqlite3_stmt *prepare_select(Connection *db, const char *sql, GError **error)
 {
@@ -75,7 +76,7 @@ static bool append_filter(GString *sql, const Selection *selection, const Shard 
                           GError **error)
 {
     /* Without an order to ask for, keep SQLite from choosing an index by the columns that are wanted. */
-    if (selection_is_plain_scan(selection) && !scan->order)
+    if (selection_is_stretch(selection) && !scan->order)
         g_string_append(sql, " NOT INDEXED");
     g_string_append(sql, " WHERE 1");
     g_autofree char *key = shard && shard->column ? sql_format("%N", shard->column) : g_strdup(scan->key);
@@ -87,6 +88,12 @@ static bool append_filter(GString *sql, const Selection *selection, const Shard 
         g_string_append(sql, " AND ");
         append_column(sql, selection, selection->floor.column);
         g_string_append(sql, selection->floor.value.kind == VALUE_NULL ? " NOT NULL" : " >= " SQLITE_FLOOR);
+    }
+    /* A column without an affinity may have the value as it is meant, or as text. */
+    for (int64_t i = 0; i < (int64_t)selection_count_matches(selection); i++) {
+        g_string_append(sql, " AND ");
+        append_column(sql, selection, ((Match *)selection->matches->pdata[i])->column);
+        sql_append(sql, " IN (" SQLITE_OWN_PARAMETER "value_%I, " SQLITE_OWN_PARAMETER "text_%I)", i, i);
     }
     if (!selection->where)
         return true;
@@ -103,19 +110,50 @@ static void append_order(GString *sql, const Selection *selection, const ScanOrd
     }
     if (scan->order)
         sql_append(sql, " ORDER BY %s", scan->order);
-    if (selection->limit != NO_COUNT)
-        sql_append(sql, " LIMIT %I", selection->limit);
+    if (selection->limit != NO_COUNT || selection->offset)
+        sql_append(sql, " LIMIT %I OFFSET %I", selection->limit, selection->offset);
 }
 
-static void bind_floor(sqlite3_stmt *statement, const Value *value)
+static Value read_number(const Value *number)
 {
-    int place = sqlite3_bind_parameter_index(statement, SQLITE_FLOOR);
-    if (place && value->kind == VALUE_INTEGER)
-        sqlite3_bind_int64(statement, place, value->integer);
-    else if (place && value->kind == VALUE_REAL)
-        sqlite3_bind_double(statement, place, value->real);
-    else if (place)
-        sqlite3_bind_text(statement, place, value->bytes, (int)value->length, SQLITE_TRANSIENT);
+    Decimal decimal;
+    int64_t integer;
+    double real = 0;
+    if (!decimal_parse(number->bytes, number->length, &decimal))
+        nonfinite_parse(number->bytes, number->length, &real);
+    else if (decimal_to_integer(&decimal, &integer))
+        return value_scalar(VALUE_INTEGER, integer);
+    else
+        decimal_to_real(&decimal, 64, &real);
+    return value_real(real);
+}
+
+static void bind_named(sqlite3_stmt *statement, const char *name, Value value)
+{
+    int place = sqlite3_bind_parameter_index(statement, name);
+    value = value.kind == VALUE_NUMBER ? read_number(&value) : value;
+    if (!place)
+        return;
+    if (value.kind == VALUE_INTEGER)
+        sqlite3_bind_int64(statement, place, value.integer);
+    else if (value.kind == VALUE_REAL)
+        sqlite3_bind_double(statement, place, value.real);
+    else if (value.kind == VALUE_BLOB)
+        sqlite3_bind_blob(statement, place, value.bytes, (int)value.length, SQLITE_TRANSIENT);
+    else
+        sqlite3_bind_text(statement, place, value.bytes, (int)value.length, SQLITE_TRANSIENT);
+}
+
+static void bind_selection(sqlite3_stmt *statement, const Selection *selection)
+{
+    bind_named(statement, SQLITE_FLOOR, selection->floor.value);
+    for (size_t i = 0; i < selection_count_matches(selection); i++) {
+        const Match *match = selection->matches->pdata[i];
+        g_autofree char *value = g_strdup_printf(SQLITE_OWN_PARAMETER "value_%zu", i);
+        g_autofree char *text = g_strdup_printf(SQLITE_OWN_PARAMETER "text_%zu", i);
+        bind_named(statement, value, match->value);
+        bind_named(statement, text, value_slice(VALUE_TEXT, match->text, strlen(match->text)));
+    }
 }
 
 RowSource *sqlite_read(Connection *db, const Selection *selection, const Shard *shard, GError **error)
@@ -138,7 +176,7 @@ RowSource *sqlite_read(Connection *db, const Selection *selection, const Shard *
     g_autoptr(sqlite3_stmt) statement = prepare_select(db, sql->str, error);
     if (!statement || (!through_function && !sqlite_bind_parameters(db, statement, error)))
         return NULL;
-    bind_floor(statement, &selection->floor.value);
+    bind_selection(statement, selection);
     char *count_earlier = selection->table && shard && scan.key && shard->has_low
                               ? sql_format("SELECT count(*) FROM main.%N WHERE %s < %I",
                                            selection->table->name.name, scan.key, shard->low)

@@ -32,7 +32,7 @@ bool sqlite_bind_parameters(Connection *db, sqlite3_stmt *statement, GError **er
 {
     for (int i = 1; i <= sqlite3_bind_parameter_count(statement); i++) {
         const char *name = sqlite3_bind_parameter_name(statement, i);
-        if (g_strcmp0(name, SQLITE_FLOOR) == 0)
+        if (name && g_str_has_prefix(name, SQLITE_OWN_PARAMETER))
             continue;
         if (!name || *name != ':')
             return fail(error, ERROR_DATA, "the SQL has a parameter such as ?; write it as :NAME");

@@ -32,6 +32,7 @@ bool place_name_is_file(const char *name, PlaceKind *kind, FileType *type, size_
     *stem_length = (size_t)(dot - name);
     *kind = strcmp(dot, ".ddl") == 0          ? PLACE_DDL
             : strcmp(dot, ".violations") == 0 ? PLACE_VIOLATIONS
+            : strcmp(dot, ".suggest") == 0    ? PLACE_SUGGESTION
                                               : PLACE_DESCRIPTION;
     return *kind != PLACE_DESCRIPTION || strcmp(dot, ".schema") == 0;
 }

@@ -13,6 +13,7 @@ typedef enum {
     PLACE_DDL,
     PLACE_DESCRIPTION, /* t.schema */
     PLACE_VIOLATIONS,
+    PLACE_SUGGESTION,
 } PlaceKind;
 
 typedef struct {

@@ -5,6 +5,7 @@
 #include "cli/setup.h"
 #include "jobs/jobs_folder.h"
 #include "mount/mount.h"
+#include "pipes/pipes_folder.h"
 
 static char *find_mount_point(const char *given, GError **error)
 {
@@ -57,6 +58,7 @@ static ExitCode serve(Tree *tree, const Setup *given, MountSettings settings, in
         return EXIT_FAILED;
     tree_add_provider(tree, jobs_provider_new(tree, jobs));
     tree_add_provider(tree, strategies_provider_new());
+    tree_add_provider(tree, pipes_provider_new(tree, &around));
     settings.context = &(Mounted){parent, jobs};
     if (mount_serve(tree, &settings, error))
         return EXIT_DONE;

@@ -6,8 +6,9 @@
 
 #include "cli/progress_bar.h"
 #include "cli/setup.h"
+#include "core/spec.h"
+#include "jobs/job_names.h"
 #include "jobs/jobs.h"
-#include "jobs/spec.h"
 
 #define UNNAMED "run"
 
@@ -37,7 +38,7 @@ static bool read_job_file(const char *path, Order *order, GError **error)
     order->name[strcspn(order->name, ".")] = '\0';
     if (!job_name_check(order->name, NULL))
         g_clear_pointer(&order->name, g_free);
-    if (spec_parse(text, order->keys, error))
+    if (spec_parse(text, order->keys, NULL, error))
         return true;
     g_prefix_error(error, "%s: ", path);
     return false;

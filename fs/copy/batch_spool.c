@@ -1,6 +1,7 @@
-/* A batch is a Frame and then its values: a byte for the kind and flags, and eight bytes, or a length and
- * that many. Only this process reads it, so the byte order is its own. */
+/* A batch is a Frame and then its packed values. */
 #include "copy/batch_spool.h"
+
+#include "copy/packing.h"
 
 typedef struct {
     uint64_t length;
@@ -17,15 +18,8 @@ static bool encode_batch(G_GNUC_UNUSED const RowSink *sink, Batch *batch, G_GNUC
     Buffer *out = &batch->encoded;
     Frame frame = {0, batch->rows ? batch->lines[0] : 0};
     buffer_append(out, &frame, sizeof frame);
-    for (const Value *value = batch->values; value < batch_row(batch, batch->rows); value++) {
-        char *to = buffer_reserve(out, 9 + (size_t)value->length);
-        *to++ = (char)(value->kind | value->flags << 4);
-        if (value_has_bytes(value))
-            to = put_bytes(put_bytes(to, (const char *)&value->length, 4), value->bytes, value->length);
-        else if (value->kind != VALUE_NULL)
-            to = put_bytes(to, (const char *)&value->integer, 8);
-        buffer_end_at(out, to);
-    }
+    for (const Value *value = batch->values; value < batch_row(batch, batch->rows); value++)
+        value_pack(out, value);
     frame.length = out->length - sizeof frame;
     memcpy(out->data, &frame, sizeof frame);
     return true;
@@ -74,18 +68,8 @@ static bool decode_batch(G_GNUC_UNUSED const RowSource *source, Batch *batch, G_
 {
     for (const char *at = batch->raw.data; at < batch->raw.data + batch->raw.length;) {
         Value *row = batch_next_row(batch);
-        for (Value *value = row; value < row + batch->width; value++) {
-            *value = (Value){.kind = *at & 15, .flags = (guchar)*at >> 4};
-            at++;
-            if (value_has_bytes(value)) {
-                memcpy(&value->length, at, 4);
-                value->bytes = at + 4;
-                at += 4 + value->length;
-            } else if (value->kind != VALUE_NULL) {
-                memcpy(&value->integer, at, 8);
-                at += 8;
-            }
-        }
+        for (Value *value = row; value < row + batch->width; value++)
+            at = value_unpack(at, value);
         batch_keep_row(batch, batch->first_line + batch->rows);
     }
     return true;

@@ -1,10 +1,9 @@
-/* One worker a connection takes shards in order, and formats each into its piece of the text. Where the file
+/* Each worker takes shards in order, and formats each into its piece of the text. Where the file
  * is compressed or in another encoding, one more thread reads that text as it grows and writes the file. */
 #include "copy/export.h"
 
 #include "copy/file_sink.h"
 #include "copy/pump.h"
-#include "copy/reading.h"
 #include "steps/fingerprint.h"
 #include "steps/present.h"
 
@@ -16,9 +15,9 @@ struct Export {
     Output *text;
     Output *file; /* the same, unless there is a filter */
 
-    Reading *reading;
+    Supply *supply;
     RowWriter *writer;
-    size_t pieces;
+
     atomic_size_t next_piece;
     _Atomic uint64_t fingerprint;
     _Atomic(GError *) error; /* the first */
@@ -32,35 +31,28 @@ static void give_up(Export *export, GError *error)
     cancel_request(&export->cancel, "another part of the export failed");
 }
 
-static bool export_piece(Export *export, Connection *db, size_t piece, GError **error)
+static bool export_piece(Export *export, size_t worker, size_t piece, GError **error)
 {
-    const Reading *reading = export->reading;
+    Supply *supply = export->supply;
     const ExportRequest *request = &export->request;
-    const Shard *shard = reading->shards ? &g_array_index(reading->shards, Shard, piece) : NULL;
     g_autoptr(ByteSink) bytes = output_open_piece(export->text, piece, error);
     if (!bytes || (piece == 0 && !format_write_header(export->writer, bytes, error)))
         return false;
-    /* A partitioned table may have no partitions. */
-    if (reading->shards && !reading->shards->len)
-        return bytes->finish(bytes, error);
-    g_autoptr(RowSource) rows = db->driver->read(db, &reading->selection, shard, error);
-    if (!rows)
-        return false;
     g_autoptr(RowStep) fingerprint = request->fingerprint ? fingerprint_step_new(&export->fingerprint) : NULL;
-    g_autoptr(RowStep) present =
-        present_step_new(reading->shape, request->options, request->type.format->delimiter);
+    g_autoptr(RowStep) present = present_step_new(supply->shape, request->supplier->options,
+                                                  request->supplier->type.format->delimiter);
     FormatSink sink = format_sink_of(export->writer, bytes);
-    Pump pump = {rows,
-                 {fingerprint, present},
+    Pump pump = {NULL,
+                 {NULL, fingerprint, present},
                  &sink.sink,
-                 reading->count == 1 ? pump_usual_helpers() : 0,
+                 supply->workers == 1 ? pump_usual_helpers() : 0,
                  &export->cancel};
-    return pump_run(&pump, error) && bytes->finish(bytes, error);
+    return supply->pump(supply, worker, piece, &pump, error) && bytes->finish(bytes, error);
 }
 
 typedef struct {
     Export *export;
-    Connection *db;
+    size_t number;
     pthread_t thread;
 } Worker;
 
@@ -69,8 +61,8 @@ static void *work(void *argument)
     Worker *worker = argument;
     Export *export = worker->export;
     GError *error = NULL;
-    for (size_t piece; !error && (piece = export->next_piece++) < export->pieces;)
-        export_piece(export, worker->db, piece, &error);
+    for (size_t piece; !error && (piece = export->next_piece++) < export->supply->pieces;)
+        export_piece(export, worker->number, piece, &error);
     if (error)
         give_up(export, error);
     return NULL;
@@ -78,30 +70,32 @@ static void *work(void *argument)
 
 static void export_text(Export *export, Notes *notes)
 {
-    const ExportRequest *request = &export->request;
+    Supplier *supplier = export->request.supplier;
     GError *error = NULL;
-    g_autoptr(Reading) reading =
-        reading_begin(request->relation, request->options, true, &export->cancel, notes, &error);
-    if (!reading) {
+    Supply *supply = export->supply = supplier->begin(supplier, &export->cancel, notes, &error);
+    if (!supply) {
         give_up(export, error);
         return;
     }
-    export->reading = reading;
     export->writer =
-        request->type.format->open_writer(request->type.format, reading->shape, request->options);
-    export->pieces = reading->shards ? MAX(reading->shards->len, 1) : 1;
-    output_set_pieces(export->text, export->pieces);
+        supplier->type.format->open_writer(supplier->type.format, supply->shape, supplier->options);
+    output_set_pieces(export->text, supply->pieces);
+    if (supply->holds_nothing) {
+        output_pace(export->text, &export->cancel);
+        output_pace(export->file, &export->cancel);
+    }
 
-    Worker workers[READING_MAX_CONNECTIONS] = {{export, reading->dbs[0]}};
-    size_t count = MIN(reading->count, export->pieces);
+    Worker workers[SUPPLY_MAX_WORKERS] = {{export}};
+    size_t count = MIN(supply->workers, supply->pieces);
     for (size_t i = 1; i < count; i++) {
-        workers[i] = (Worker){export, reading->dbs[i]};
+        workers[i] = (Worker){export, i};
         workers[i].thread = thread_start(work, &workers[i]);
     }
     work(workers);
     for (size_t i = 1; i < count; i++)
         pthread_join(workers[i].thread, NULL);
     export->writer->free(export->writer);
+    supply->free(supply);
 }
 
 static ssize_t read_text_at(Rereadable *bytes, uint64_t offset, char *to, size_t length, GError **error)
@@ -118,7 +112,8 @@ static void *filter_text(void *argument)
     ByteSink *piece = output_open_piece(export->file, 0, &error);
     if (piece) {
         g_autoptr(ByteSource) text = rereadable_open(&export->text_bytes);
-        g_autoptr(ByteSink) file = file_create_text(piece, export->request.type, export->request.options);
+        g_autoptr(ByteSink) file =
+            file_create_text(piece, export->request.supplier->type, export->request.supplier->options);
         bytes_copy(text, file, &error);
     }
     if (error)
@@ -147,7 +142,7 @@ static void *run_export(void *argument)
 Export *export_start(const ExportRequest *request)
 {
     Export *export = g_new(Export, 1);
-    bool filtered = request->type.compressed || request->options->encoding;
+    bool filtered = request->supplier->type.compressed || request->supplier->options->encoding;
     *export = (Export){{read_text_at},
                        *request,
                        {.parent = request->cancel},

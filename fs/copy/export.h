@@ -1,9 +1,9 @@
-/* Exports one snapshot of a relation as a file, in the background. It never waits for its reader, so it holds
- * the database no longer than it must. */
+/* Exports a supply of rows as a file, in the background. One that holds a database never waits for its
+ * reader, so that it is held no longer than it must be. */
 #pragma once
 
-#include "catalog/source.h"
 #include "copy/output.h"
+#include "copy/supply.h"
 #include "format/format.h"
 
 typedef struct {
@@ -13,11 +13,18 @@ typedef struct {
     uint64_t fingerprint; /* if asked for */
 } ExportResult;
 
+typedef struct Supplier Supplier;
+struct Supplier {
+    /* Called once, on the export's thread. */
+    Supply *(*begin)(Supplier *self, Cancel *cancel, Notes *notes, GError **error);
+    void (*free)(Supplier *self);
+    const Options *options; /* to spell the file with */
+    FileType type;
+};
+
 /* What it points to outlives the export. */
 typedef struct {
-    const Relation *relation;
-    const Options *options;
-    FileType type;
+    Supplier *supplier;
     SpoolFolder *spools;
     Cancel *cancel;
     bool fingerprint;

@@ -63,6 +63,19 @@ Feed *joined_feed_new(GPtrArray *feeds, const GPtrArray *names, const Shape *ord
 /* The rows of a file that start on lines [low, high), and at most `limit` of them. Takes the feed. */
 Feed *sliced_feed_new(Feed *whole, uint64_t low, uint64_t high, int64_t limit);
 
+#define RANGE_PREFIX "range:"
+
+typedef struct {
+    int64_t first;
+    uint64_t count;
+} Range;
+
+/* Takes what follows the prefix. */
+bool range_parse(const char *text, Range *range, GError **error);
+Shape *range_shape_new(void);
+/* It only opens, so it must have a recipe on it. */
+Feed *range_feed_new(Range range, const Narrowing *narrowing);
+
 /* The definition that a plain copy of a relation gets: its selected columns, with their types, and its key.
  */
 Table *relation_define_copy(const Relation *relation, const Options *options, Cancel *cancel, GError **error);

@@ -2,6 +2,7 @@
 
 /* Beyond one for each writer. A reader may come back a little, as the kernel does when it reads ahead. */
 enum { SPARE_SPOOLS = 4, LOOK_BACK_BYTES = 1 << 20 };
+enum { AHEAD_BYTES = 4 << 20, PACED_PIECE_BYTES = 4 << 20 };
 
 /* A spool, which holds pieces end to end, and takes one at a time. */
 typedef struct {
@@ -23,7 +24,7 @@ struct Output {
     SpoolFolder *folder;
     bool read_once;
     pthread_mutex_t lock; /* guards the rest */
-    pthread_cond_t grown;
+    pthread_cond_t grown, asked;
     GPtrArray *shelves;
     Piece *pieces;
     size_t count;
@@ -31,6 +32,8 @@ struct Output {
     uint64_t readable; /* bytes up to the first hole */
     uint64_t awaited;  /* the least that a reader is waiting for */
     uint64_t passed;   /* what lies before this may be overwritten */
+    uint64_t wanted;   /* the most that any reader has asked for */
+    Cancel *pace;      /* or NULL */
     bool ended;
     GError *error;
 };
@@ -44,7 +47,11 @@ static void shelf_free(void *shelf)
 Output *output_new(SpoolFolder *folder, bool read_once)
 {
     Output *output = g_new(Output, 1);
-    *output = (Output){folder, read_once, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+    *output = (Output){folder,
+                       read_once,
+                       PTHREAD_MUTEX_INITIALIZER,
+                       PTHREAD_COND_INITIALIZER,
+                       PTHREAD_COND_INITIALIZER,
                        g_ptr_array_new_with_free_func(shelf_free)};
     return output;
 }
@@ -64,6 +71,12 @@ void output_set_pieces(Output *output, size_t count)
     HOLD(&output->lock);
     output->pieces = g_new0(Piece, count);
     output->count = count;
+}
+
+void output_pace(Output *output, Cancel *cancel)
+{
+    HOLD(&output->lock);
+    output->pace = cancel;
 }
 
 /* With the lock held. */
@@ -120,10 +133,47 @@ static void publish(const PieceSink *self, bool complete)
     }
 }
 
+/* With the lock held. */
+static bool take_shelf(PieceSink *self, GError **error)
+{
+    if (!(self->shelf = choose_shelf(self->output, error)))
+        return false;
+    self->shelf->busy = true;
+    self->shelf->last_piece = MAX(self->shelf->last_piece, self->piece);
+    self->start = self->shelf->end;
+    return true;
+}
+
+/* Says whether it is time for another piece, so that the room of those that have been read is used again. */
+static bool keep_pace(const PieceSink *self, bool *is_full, GError **error)
+{
+    Output *output = self->output;
+    HOLD(&output->lock);
+    while (output->pace && output->readable - MIN(output->readable, AHEAD_BYTES) > output->wanted)
+        if (!cancel_wait(output->pace, &output->asked, &output->lock, error))
+            return false;
+    *is_full = output->pace && output->read_once && self->shelf->end - self->start >= PACED_PIECE_BYTES;
+    if (*is_full) {
+        output->pieces = g_renew(Piece, output->pieces, output->count + 1);
+        output->pieces[output->count++] = (Piece){0};
+    }
+    return true;
+}
+
+static bool begin_next_piece(PieceSink *self, GError **error)
+{
+    publish(self, true);
+    HOLD(&self->output->lock);
+    self->piece++;
+    return take_shelf(self, error);
+}
+
 static bool write_piece(ByteSink *sink, const char *bytes, size_t length, GError **error)
 {
     PieceSink *self = (PieceSink *)sink;
-    if (!spool_write(self->shelf->spool, self->shelf->end, bytes, length, error))
+    bool is_full;
+    if (!keep_pace(self, &is_full, error) || (is_full && !begin_next_piece(self, error)) ||
+        !spool_write(self->shelf->spool, self->shelf->end, bytes, length, error))
         return false;
     self->shelf->end += length;
     publish(self, false);
@@ -144,14 +194,8 @@ static void free_piece(ByteSink *sink)
 ByteSink *output_open_piece(Output *output, size_t piece, GError **error)
 {
     HOLD(&output->lock);
-    Shelf *shelf = choose_shelf(output, error);
-    if (!shelf)
-        return NULL;
-    shelf->busy = true;
-    shelf->last_piece = MAX(shelf->last_piece, piece);
-    PieceSink *self = g_new(PieceSink, 1);
-    *self = (PieceSink){{write_piece, finish_piece, free_piece}, output, piece, shelf, shelf->end};
-    return &self->sink;
+    PieceSink self = {{write_piece, finish_piece, free_piece}, output, piece};
+    return take_shelf(&self, error) ? g_memdup2(&self, sizeof self) : NULL;
 }
 
 void output_end(Output *output, GError *error)
@@ -166,6 +210,8 @@ void output_end(Output *output, GError *error)
 static bool await(Output *output, uint64_t wanted, uint64_t *readable, Cancel *cancel, GError **error)
 {
     HOLD(&output->lock);
+    output->wanted = MAX(output->wanted, wanted);
+    pthread_cond_signal(&output->asked);
     while (!output->ended && output->readable < wanted) {
         output->awaited = MIN(output->awaited, wanted);
         if (!cancel_wait(cancel, &output->grown, &output->lock, error))

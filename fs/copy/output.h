@@ -15,6 +15,10 @@ void output_free(Output *output);
 /* Called once, before anything is written. */
 void output_set_pieces(Output *output, size_t count);
 
+/* For a file of one piece: its writer waits a bounded way ahead of what has been asked for, or until the
+ * cancel. */
+void output_pace(Output *output, Cancel *cancel);
+
 /* Finishing the sink completes the piece. */
 ByteSink *output_open_piece(Output *output, size_t piece, GError **error);
 

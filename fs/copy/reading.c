@@ -1,6 +1,7 @@
 #include "copy/reading.h"
 
 #include "core/names.h"
+#include "steps/match.h"
 
 /* Shards are small and many, so that the reader is never far behind the slowest connection. */
 enum { SHARD_BYTES = 8 << 20, MAX_AUTOMATIC_SHARDS = 1024, MAX_SHARDS = 4096 };
@@ -25,6 +26,8 @@ void reading_free(Reading *reading)
     table_free(reading->table);
     shape_free(reading->shape);
     g_free(reading->order);
+    g_clear_pointer(&reading->matches, g_ptr_array_unref);
+    g_clear_pointer(&reading->own_matches, g_ptr_array_unref);
     g_clear_pointer(&reading->shards, g_array_unref);
     g_free(reading);
 }
@@ -59,10 +62,8 @@ static bool select_order(Reading *reading, char **terms, GError **error)
     size_t count = terms ? g_strv_length(terms) : 0;
     reading->order = g_new0(SortKey, count + 1);
     for (size_t i = 0; i < count; i++) {
-        const char *colon = strrchr(terms[i], ':');
-        bool descending = colon && g_ascii_strcasecmp(colon, ":desc") == 0;
-        bool directed = descending || (colon && g_ascii_strcasecmp(colon, ":asc") == 0);
-        g_autofree char *name = g_strndup(terms[i], directed ? (size_t)(colon - terms[i]) : strlen(terms[i]));
+        bool descending;
+        g_autofree char *name = g_strndup(terms[i], order_term_parse(terms[i], &descending));
         const Column *column = find_column(reading->table->shape, name, "order", error);
         if (!column)
             return false;
@@ -71,6 +72,38 @@ static bool select_order(Reading *reading, char **terms, GError **error)
     reading->selection.order = reading->order;
     reading->selection.order_count = count;
     return true;
+}
+
+static bool select_matches(Reading *reading, const Options *options, GError **error)
+{
+    g_auto(GStrv) pairs = options_list_values(options, "find");
+    g_clear_pointer(&reading->matches, g_ptr_array_unref);
+    g_clear_pointer(&reading->own_matches, g_ptr_array_unref);
+    reading->own_matches = g_ptr_array_new_with_free_func((GDestroyNotify)match_free);
+    reading->selection.matches = reading->matches = g_ptr_array_new();
+    for (char **pair = pairs; *pair; pair++) {
+        Match *match = match_parse(*pair, reading->table->shape, error);
+        if (!match)
+            return false;
+        g_ptr_array_add(reading->own_matches, match);
+        g_ptr_array_add(reading->matches, match);
+    }
+    return true;
+}
+
+void reading_narrow(Reading *reading, const Narrowing *narrowing)
+{
+    Selection *selection = &reading->selection;
+    if (narrowing->columns) {
+        g_clear_pointer(&reading->shape, shape_free);
+        select_columns(reading, narrowing->columns, NULL);
+        selection->shape = reading->shape;
+    }
+    g_ptr_array_extend(reading->matches, narrowing->matches, NULL, NULL);
+    if (narrowing->offset || narrowing->limit != NO_COUNT) {
+        selection->offset = narrowing->offset;
+        selection->limit = narrowing->limit;
+    }
 }
 
 static bool describe(Reading *reading, const Relation *relation, GError **error)
@@ -107,8 +140,9 @@ static bool select_rows(Reading *reading, const Relation *relation, const Option
                                      .whole = reading->table->shape,
                                      .shape = reading->shape,
                                      .where = options->where,
-                                     .limit = options->limit};
-    return select_order(reading, options->order, error);
+                                     .limit = options->limit,
+                                     .offset = options->offset};
+    return select_order(reading, options->order, error) && select_matches(reading, options, error);
 }
 
 Reading *reading_within(Connection *db, const Relation *relation, const Options *options, GError **error)

@@ -12,6 +12,7 @@ typedef struct {
     Table *table; /* for a query, one without a name */
     Shape *shape;
     SortKey *order;
+    GPtrArray *own_matches, *matches; /* those of its options, and all */
     Selection selection;
     GArray *shards; /* NULL when it is read in one piece */
 } Reading;
@@ -22,6 +23,16 @@ Reading *reading_begin(const Relation *relation, const Options *options, bool in
 
 /* The same, in one piece, on a connection that is already in a snapshot, and that stays its owner's. */
 Reading *reading_within(Connection *db, const Relation *relation, const Options *options, GError **error);
+
+/* What steps leave to their source. */
+typedef struct {
+    char **columns;     /* NULL for all */
+    GPtrArray *matches; /* of Match */
+    int64_t offset, limit;
+} Narrowing;
+
+/* The narrowing outlives the reading. */
+void reading_narrow(Reading *reading, const Narrowing *narrowing);
 
 /* How many shards the options or its size suggest. */
 size_t shards_for(uint64_t estimated_bytes, const Options *options);

@@ -96,7 +96,8 @@ static void keep_reject(RejectSink *sink, const Reject *reject)
     Stage *stage = ((StageRejects *)sink)->stage;
     if (strcmp(reject->rule, RULE_DATABASE) == 0)
         stage_add_refusal(stage, reject);
-    stage->knows_all_keys &= strcmp(reject->rule, RULE_FORMAT) != 0;
+    /* A journal tells of a delete only once. */
+    stage->knows_all_keys &= rule_sees_columns(reject->rule) || stage->plan.options->mode == MODE_CHANGES;
 }
 
 static bool fill(Attempt *attempt, const LoadPlan *plan, RejectSink *rejects,

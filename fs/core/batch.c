@@ -17,7 +17,7 @@ static void reject_free(void *pointer)
 Batch *batch_new(size_t width)
 {
     Batch *batch = g_new0(Batch, 1);
-    batch->width = width;
+    batch->width = batch->widest = width;
     batch->blocks = g_ptr_array_new_with_free_func(g_free);
     batch->rejects = g_ptr_array_new_with_free_func(reject_free);
     return batch;
@@ -59,8 +59,31 @@ void batch_reset(Batch *batch)
 void batch_grow(Batch *batch)
 {
     batch->capacity += batch->capacity / 2 + 1;
-    batch->values = g_renew(Value, batch->values, batch->capacity * batch->width + 1);
+    batch->values = g_renew(Value, batch->values, batch->capacity * batch->widest + 1);
     batch->lines = g_renew(uint64_t, batch->lines, batch->capacity);
+}
+
+void batch_set_width(Batch *batch, size_t width)
+{
+    if (width > batch->widest)
+        batch->values = g_renew(Value, batch->values, batch->capacity * width + 1);
+    batch->widest = MAX(batch->widest, width);
+    batch->width = width;
+}
+
+void batch_arrange(Batch *batch, size_t width, const size_t *positions)
+{
+    size_t old_width = batch->width;
+    g_autofree Value *old = g_new0(Value, old_width + 1);
+    batch_set_width(batch, width);
+    /* In the order in which no row overwrites one that has yet to move. */
+    for (size_t done = 0; done < batch->rows; done++) {
+        size_t r = width > old_width ? batch->rows - 1 - done : done;
+        Value *row = batch_row(batch, r);
+        memcpy(old, batch->values + r * old_width, old_width * sizeof *old);
+        for (size_t i = 0; i < width; i++)
+            row[i] = old[MIN(positions[i], old_width)];
+    }
 }
 
 void batch_add_block(Batch *batch, size_t length)

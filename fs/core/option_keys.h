@@ -13,6 +13,7 @@ typedef enum {
     OPTION_DURATION,  /* int64_t, in milliseconds */
     OPTION_SIZE,      /* int64_t, in bytes */
     OPTION_PARAMETER, /* kept only as it was given, under any name after the dot */
+    OPTION_REPEATED,  /* likewise, and each time counts */
     OPTION_BOUND,     /* Bound */
     OPTION_CHARACTER, /* char */
     OPTION_TEXT,      /* char *, which may be empty */

@@ -175,6 +175,8 @@ static bool parse_value(const OptionKey *key, const char *text, void *field)
         return size_parse(text, field, NULL);
     case OPTION_PARAMETER:
         return true;
+    case OPTION_REPEATED:
+        return *text;
     case OPTION_BOUND:
         return parse_bound(text, field);
     case OPTION_CHARACTER:
@@ -239,13 +241,14 @@ Options *options_copy(const Options *options)
 
 static bool refuse_key(const OptionKey *known, const char *name, OptionScope scope, GError **error)
 {
-    if (known && (known->flags & SCOPE_PATH))
+    if (known && (known->flags & OPTION_PARTIAL))
         return fail(error, ERROR_DATA,
                     "\"%s\" cannot be a default, because saving back such a file would replace the whole "
                     "table; use an option directory, as in @%s=.../",
                     name, name);
     if (known)
-        return fail(error, ERROR_DATA, "\"%s\" is for jobs only", name);
+        return fail(error, ERROR_DATA, "\"%s\" is for jobs %s", name,
+                    known->flags & SCOPE_PATH ? "and paths" : "only");
     g_autoptr(GString) names = g_string_new(NULL);
     for (const OptionKey *key = OPTION_KEYS; key->name; key++)
         if (key->flags & scope)
@@ -290,6 +293,49 @@ const char *options_given(const Options *options, const char *key)
     return NULL;
 }
 
+char *options_key_at(const Options *options, guint position)
+{
+    const char *pair = options->given->pdata[position];
+    return g_strndup(pair, strcspn(pair, "="));
+}
+
+bool options_in_force(const Options *options, guint position)
+{
+    g_autofree char *key = options_key_at(options, position);
+    return find_key(key)->type == OPTION_REPEATED ||
+           options_given(options, key) == (const char *)options->given->pdata[position] + strlen(key) + 1;
+}
+
+char **options_list_values(const Options *options, const char *key)
+{
+    g_autoptr(GStrvBuilder) values = g_strv_builder_new();
+    size_t length = strlen(key);
+    for (guint i = 0; i < options->given->len; i++) {
+        const char *pair = options->given->pdata[i];
+        if (strncmp(pair, key, length) == 0 && pair[length] == '=' && options_in_force(options, i))
+            g_strv_builder_add(values, pair + length + 1);
+    }
+    return g_strv_builder_end(values);
+}
+
+size_t order_term_parse(const char *term, bool *descending)
+{
+    const char *colon = strrchr(term, ':');
+    *descending = colon && g_ascii_strcasecmp(colon, ":desc") == 0;
+    return *descending || (colon && g_ascii_strcasecmp(colon, ":asc") == 0) ? (size_t)(colon - term)
+                                                                            : strlen(term);
+}
+
+bool options_select_rows(const Options *options)
+{
+    return options->where || options_given(options, "find") || options->offset || options->limit != NO_COUNT;
+}
+
+bool option_is_spelling(const char *key)
+{
+    return find_key(key)->flags & OPTION_SPELLING;
+}
+
 const char *options_parameter(const Options *options, const char *name, GError **error)
 {
     g_autofree char *key = g_strconcat(PARAMETER_PREFIX, name, NULL);
@@ -303,9 +349,8 @@ char **options_list_checks(const Options *options)
 {
     g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
     for (guint i = 0; i < options->given->len; i++) {
-        const char *pair = options->given->pdata[i];
-        g_autofree char *key = g_strndup(pair, strcspn(pair, "="));
-        if (g_str_has_prefix(key, CHECK_PREFIX) && options_given(options, key) == pair + strlen(key) + 1)
+        g_autofree char *key = options_key_at(options, i);
+        if (g_str_has_prefix(key, CHECK_PREFIX) && options_in_force(options, i))
             g_strv_builder_add(keys, key);
     }
     return g_strv_builder_end(keys);

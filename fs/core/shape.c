@@ -72,6 +72,14 @@ Column *shape_find(const Shape *shape, const char *name)
     return NULL;
 }
 
+Column *shape_find_namesake(const Shape *shape, const char *name)
+{
+    Column *column = shape_find(shape, name);
+    for (size_t i = 0; !column && i < shape->count; i++)
+        column = g_ascii_strcasecmp(shape->columns[i].name, name) == 0 ? &shape->columns[i] : NULL;
+    return column;
+}
+
 char *shape_list_names(const Shape *shape)
 {
     GString *names = g_string_new(NULL);

@@ -4,8 +4,7 @@
 
 #include "spoolfs/batch.h"
 #include "spoolfs/bytes.h"
-
-#define UTF8_BOM "\xef\xbb\xbf"
+#include "spoolfs/value.h"
 
 typedef struct {
     ByteSource *bytes;

@@ -1,6 +1,6 @@
 /* What is written to start, cancel and NAME.job. */
+#include "core/spec.h"
 #include "jobs/jobs_folder.h"
-#include "jobs/spec.h"
 
 enum { PIECE_BYTES = 64 * 1024 };
 
@@ -121,7 +121,8 @@ static bool rehearse_definition(Intake *intake, Rereadable *bytes, G_GNUC_UNUSED
         g_autoptr(GError) fault = NULL;
         if (text.length > SPEC_MAX_BYTES)
             return fail(error, ERROR_DATA, "a job's definition is limited to 1 MB");
-        if (!(spec_parse(lines, keys, &fault) && jobs_check(self->jobs, self->name, keys, false, &fault)) &&
+        if (!(spec_parse(lines, keys, NULL, &fault) &&
+              jobs_check(self->jobs, self->name, keys, false, &fault)) &&
             error_code(fault) != SPEC_UNFINISHED) {
             fault->code = ERROR_DATA;
             g_propagate_error(error, g_steal_pointer(&fault));

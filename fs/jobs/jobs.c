@@ -2,7 +2,8 @@
 
 #include <signal.h>
 
-#include "jobs/spec.h"
+#include "core/spec.h"
+#include "jobs/job_names.h"
 
 enum { CANCEL_WAIT_MS = 2000 };
 
@@ -71,7 +72,7 @@ Options *jobs_read_definition(Jobs *jobs, const char *name, GError **error)
         !(text = definition_find(jobs->history, name)))
         return fail_null(error, ENOENT, "there is no job %s; save it as %s.job", name, name);
     g_autoptr(Options) keys = options_new();
-    if (spec_parse(text, keys, error))
+    if (spec_parse(text, keys, NULL, error))
         return g_steal_pointer(&keys);
     g_prefix_error(error, "%s.job: ", name);
     return NULL;
@@ -91,7 +92,7 @@ bool jobs_check(Jobs *jobs, const char *name, const Options *keys, bool complete
 bool jobs_save(Jobs *jobs, const char *name, const char *text, GError **error)
 {
     g_autoptr(Options) keys = options_new();
-    if (!spec_parse(text, keys, error) || !jobs_check(jobs, name, keys, false, error))
+    if (!spec_parse(text, keys, NULL, error) || !jobs_check(jobs, name, keys, false, error))
         return false;
     if (keys->every && !keys->needs && !(keys->from && (keys->to || keys->audit)))
         return fail(error, ERROR_DATA, "a job with every= needs its from= and to=");

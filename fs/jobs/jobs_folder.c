@@ -1,6 +1,7 @@
 #include "jobs/jobs_folder.h"
 
-#include "jobs/spec.h"
+#include "core/spec.h"
+#include "jobs/job_names.h"
 
 #define FOLDER ".jobs"
 #define EXTENSION ".job"

@@ -1,6 +1,6 @@
 /* One run, from queued to its end. A second thread writes its status lines and looks out for a cancel. */
+#include "core/spec.h"
 #include "jobs/jobs.h"
-#include "jobs/spec.h"
 
 enum { WATCH_MS = 50, STATUS_MS = 500, REJECTS_BYTES = 64 * 1024 };
 
@@ -138,7 +138,7 @@ static Run *run_new(Jobs *jobs, const char *name, const char *spec, bool exclusi
 static bool begin(Run *run, GError **error)
 {
     run->watcher = thread_start(watch, run);
-    return spec_parse(run->spec, run->keys, error) &&
+    return spec_parse(run->spec, run->keys, NULL, error) &&
            jobs_check(run->jobs, run->name, run->keys, true, error);
 }
 
@@ -216,7 +216,7 @@ static bool can_stand_in(const Jobs *jobs, int64_t id, const char *spec)
     g_auto(RunRecord) record = {0};
     g_autoptr(Options) keys = options_new();
     if (jobs->around.working_folder || !run_read(jobs->history, id, &record) ||
-        !spec_parse(record.spec, keys, NULL))
+        !spec_parse(record.spec, keys, NULL, NULL))
         return false;
     g_autofree char *its = spec_print(keys);
     return strcmp(its, spec) == 0;

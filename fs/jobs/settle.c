@@ -1,7 +1,7 @@
 /* Ends the runs whose process died. One that was cut off during a commit is settled by asking its target. */
 #include "catalog/listing.h"
+#include "core/spec.h"
 #include "jobs/jobs.h"
-#include "jobs/spec.h"
 
 enum { INQUIRY_MS = 3000, RETRY_MS = 100 };
 
@@ -35,7 +35,7 @@ static void send_late_notices(Jobs *jobs, void *argument)
     g_autofree int64_t *id = argument;
     g_auto(RunRecord) record = {0};
     g_autoptr(Options) keys = options_new();
-    if (run_read(jobs->history, *id, &record) && spec_parse(record.spec, keys, NULL))
+    if (run_read(jobs->history, *id, &record) && spec_parse(record.spec, keys, NULL, NULL))
         send_notices(jobs, *id, keys);
 }
 

@@ -1,6 +1,6 @@
 /* .jobs/strategies: the built-in strategies, to read and to copy. */
+#include "jobs/job_names.h"
 #include "jobs/jobs_folder.h"
-#include "jobs/spec.h"
 #include "staging/template.h"
 
 static bool claims(G_GNUC_UNUSED Provider *provider, const Path *path)

@@ -4,6 +4,7 @@
 #include <glib/gstdio.h>
 
 #include "remote/protocol.h"
+#include "transfer/pipes.h"
 
 static void append_source(GString *lines, const Source *source)
 {
@@ -26,6 +27,20 @@ static void append_saved_queries(GString *lines, const Surroundings *around, con
         g_autofree char *text = NULL;
         if (fnmatch(wanted, name, 0) == 0 && g_file_get_contents(path, &text, NULL, NULL))
             message_append(lines, "query", "ttt", source, name, text);
+    }
+}
+
+static void append_saved_texts(GString *lines, const Surroundings *around, const Options *keys)
+{
+    g_autoptr(GPtrArray) origins = g_ptr_array_new_with_free_func(g_free);
+    pipes_list_origins(around, keys, origins, NULL);
+    for (guint i = 0; i < origins->len; i++) {
+        g_autofree char *name = pipe_named_by(around, origins->pdata[i]);
+        g_autofree char *path = name ? pipe_stored_path(around, name) : NULL;
+        g_autofree char *text = NULL;
+        if (path && g_file_get_contents(path, &text, NULL, NULL))
+            message_append(lines, "pipe", "ttt", "", strrchr(path, '/') + 1, text);
+        append_saved_queries(lines, around, origins->pdata[i]);
     }
 }
 
@@ -55,7 +70,7 @@ char *brief_write(const BriefPlan *plan)
         if (!g_str_has_prefix(pair, "host=") && !(plan->share && g_str_has_prefix(pair, "executor=")))
             message_append(lines, "key", "t", pair);
     }
-    append_saved_queries(lines, around, plan->keys->from);
+    append_saved_texts(lines, around, plan->keys);
     message_append(lines, "go", "ti", plan->share, (int64_t)plan->deal_width);
     return g_string_free(lines, false);
 }
@@ -76,7 +91,7 @@ static char *note_made(Brief *brief, char *path)
     return path;
 }
 
-static bool take_query(Brief *brief, const Message *message, const Surroundings *around, GError **error)
+static bool take_saved_text(Brief *brief, const Message *message, const Surroundings *around, GError **error)
 {
     if (!brief->made) {
         brief->made = g_ptr_array_new_with_free_func(g_free);
@@ -87,8 +102,10 @@ static bool take_query(Brief *brief, const Message *message, const Surroundings 
         return fail_errno(error, "cannot write in %s", around->state_folder);
     g_autofree char *source = g_path_get_basename(message_text(message, 1));
     g_autofree char *name = g_path_get_basename(message_text(message, 2));
-    const char *all = note_made(brief, g_build_filename(brief->query_folder, "queries", NULL));
-    const char *folder = note_made(brief, g_build_filename(all, source, NULL));
+    bool is_pipe = message_is(message, "pipe");
+    const char *all =
+        note_made(brief, g_build_filename(brief->query_folder, is_pipe ? STORED_PIPES : "queries", NULL));
+    const char *folder = is_pipe ? all : note_made(brief, g_build_filename(all, source, NULL));
     g_mkdir_with_parents(folder, 0700);
     return g_file_set_contents(note_made(brief, g_build_filename(folder, name, NULL)),
                                message_text(message, 3), -1, error);
@@ -129,8 +146,8 @@ bool brief_take(Brief *brief, const Message *message, const Surroundings *around
             options_set_pair(brief->keys, first, SCOPE_JOB, error)) &&
            (!message_is(message, "source") || !message_text(message, 2) ||
             take_source(message, sources, error)) &&
-           (!message_is(message, "query") || !message_text(message, 3) ||
-            take_query(brief, message, around, error));
+           (!(message_is(message, "query") || message_is(message, "pipe")) || !message_text(message, 3) ||
+            take_saved_text(brief, message, around, error));
 }
 
 void brief_clear(Brief *brief)

@@ -11,6 +11,12 @@ typedef struct {
     _Atomic uint64_t empty_rows;
 } Conform;
 
+const DatabaseDriver FILE_VALUES = {.name = "file",
+                                    .max_columns = SHAPE_MAX_COLUMNS,
+                                    .text_holds_nul = true,
+                                    .real_holds_nan = true,
+                                    .has_exact_decimals = true};
+
 static GError *explain(const Conform *self, uint64_t line, const Column *column, const Value *value,
                        const char *problem)
 {

@@ -14,5 +14,8 @@ typedef struct {
     const Shape *origin; /* optional: the types that the values come from */
 } ConformPlan;
 
+/* Stands in for a database where values are given types on their way to a file. */
+extern const DatabaseDriver FILE_VALUES;
+
 /* What the plan points to outlives the step. */
 RowStep *conform_step_new(const ConformPlan *plan);

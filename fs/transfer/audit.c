@@ -175,14 +175,14 @@ bool transfer_audit_origin(Transfer *transfer, GError **error)
 {
     g_auto(GStrv) checks = options_list_checks(transfer->options);
     g_autoptr(GHashTable) by_label = g_hash_table_new(g_str_hash, g_str_equal);
-    if (!*checks || transfer->options->limit != NO_COUNT)
-        return fail(
-            error, ERROR_DATA,
-            "without to=, an audit needs a check.NAME and no limit=; for a table's own constraints, read "
-            "its .violations file");
+    if (!*checks || transfer->options->limit != NO_COUNT || transfer->options->offset)
+        return fail(error, ERROR_DATA,
+                    "without to=, an audit needs a check.NAME and no limit= or offset=; for a table's own "
+                    "constraints, read "
+                    "its .violations file");
     for (guint i = 0; i < transfer->inputs->len; i++) {
         Input *input = transfer->inputs->pdata[i];
-        if (input->path)
+        if (!input->relation.source)
             return fail(
                 error, ERROR_DATA,
                 "a file's checks need a database to run in; name the table that it is meant for in to=");

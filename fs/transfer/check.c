@@ -1,5 +1,6 @@
 /* Refuses keys that contradict each other, or that would have no effect. */
 #include "transfer/increment.h"
+#include "transfer/origin.h"
 
 static bool refuse_any(const Options *options, const char *keys, const char *reason, GError **error)
 {
@@ -54,6 +55,8 @@ bool keys_concern_rows(const Options *options)
 
 static bool check_target(const Options *options, const Location *to, GError **error)
 {
+    if (to->pipe || to->is_range)
+        return fail(error, ERROR_DATA, "to: a pipe or a range can only be read; name a table or a file");
     if (to->files && to->files[1])
         return fail(error, ERROR_DATA, "to: name one file or folder");
     g_auto(GStrv) checks = options_list_checks(options);
@@ -82,21 +85,33 @@ bool transfer_check_elsewhere(const Options *options, bool complete, GError **er
     if (complete && options->resume && options->commit == COMMIT_JOB)
         return fail(error, ERROR_DATA,
                     "under commit=job nothing is left to resume; add commit=table or commit=shard");
-    return terms_check(options, complete, error) &&
+    return terms_check(options, complete, error) && steps_check(options, error) &&
            (!options->from || location_check_no_password(options->from, error)) &&
            (!options->to || location_check_no_password(options->to, error));
 }
 
+static bool names_source(const Surroundings *around, const Options *options, const char *text,
+                         const Source *source)
+{
+    g_auto(Location) location = {0};
+    if (!location_parse(around, "from", text, &location, NULL))
+        return false;
+    bool runs_queries =
+        location.files && text != options->to &&
+        (options->source ? strcmp(options->source, source->name) == 0 : around->sources->len == 1);
+    return location.source == source || runs_queries;
+}
+
 bool transfer_uses_source(const Surroundings *around, const Options *options, const Source *source)
 {
-    g_auto(Location) from = {0};
-    g_auto(Location) to = {0};
-    if (!options->from || !options->to || !location_parse(around, "from", options->from, &from, NULL) ||
-        !location_parse(around, "to", options->to, &to, NULL))
+    g_autoptr(GPtrArray) origins = g_ptr_array_new_with_free_func(g_free);
+    if (!options->from || !options->to)
         return false;
-    bool runs_queries = from.files && (options->source ? strcmp(options->source, source->name) == 0
-                                                       : around->sources->len == 1);
-    return from.source == source || to.source == source || runs_queries;
+    pipes_list_origins(around, options, origins, NULL);
+    for (guint i = 0; i < origins->len; i++)
+        if (names_source(around, options, origins->pdata[i], source))
+            return true;
+    return names_source(around, options, options->to, source);
 }
 
 bool transfer_check(const Surroundings *around, const Options *options, bool complete, GError **error)
@@ -148,8 +163,8 @@ bool transfer_check_inputs(const Transfer *transfer, GError **error)
         if (!transfer->target && (options->compare || options->validate == VALIDATE_CHECKSUM))
             return fail(error, ERROR_DATA,
                         "checksums need a table on one side, to give the values their types");
-        return refuse_any(options, "columns where order", "selects from tables and queries, not from files",
-                          error);
+        return refuse_any(options, "columns where find order offset",
+                          "selects from tables and queries, not from files, as a step can", error);
     }
     return true;
 }

@@ -1,6 +1,7 @@
 /* Compares the two sides of each unit by count and checksum. Values are first made what a load would make of
  * them, so that the sums mean the same in any database or format. */
 #include "core/names.h"
+#include "steps/conform.h"
 #include "transfer/plan.h"
 
 static bool sum_rows(Worker *worker, RowSource *rows, RowStep *conform, const Shape *read_as, Checksum *sum,
@@ -82,7 +83,8 @@ bool sum_files(Worker *worker, const Unit *unit, const GPtrArray *paths, FileTyp
         joined_feed_new(g_steal_pointer(&feeds), names, table->shape, options, &transfer->cancel, NULL);
     g_auto(Mapping) mapping = {0};
     g_autoptr(Shape) read_as = checksum_shape(shape, shape);
-    return mapping_open(&mapping, feed, table, transfer->origin->driver, MODE_APPEND, options, NULL, error) &&
+    return mapping_open(&mapping, feed, table, transfer->origin ? transfer->origin->driver : &FILE_VALUES,
+                        MODE_APPEND, options, NULL, error) &&
            sum_rows(worker, mapping.rows, mapping.conform, read_as, sum, error);
 }
 

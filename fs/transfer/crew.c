@@ -7,6 +7,9 @@ enum { USUAL_WORKERS = 4 };
 size_t crew_wanted(const Transfer *transfer)
 {
     int64_t given = transfer->options->workers;
+    /* The other source of a step is open once at a time. */
+    if (recipe_find(transfer->recipe, STEP_HAS_SIDE))
+        return 1;
     return given == NO_COUNT ? MIN(g_get_num_processors(), USUAL_WORKERS) : (size_t)MIN(given, MAX_WORKERS);
 }
 
@@ -102,7 +105,8 @@ bool crew_begin(Transfer *transfer, size_t wanted, GError **error)
 static bool drain_piece(Worker *worker, void *item, GError **error)
 {
     Piece *piece = item;
-    Feed *feed = piece_feed(worker, piece, error);
+    g_clear_pointer(&piece->stepped, feed_free);
+    Feed *feed = piece_source(worker, piece, error);
     if (feed && (!feed->db || feed->drain(feed, error)))
         return true;
     g_prefix_error(error, "%s: ", piece->input->label);

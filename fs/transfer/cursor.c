@@ -125,8 +125,9 @@ bool cursor_plan(Worker *worker, Unit *unit, const char *terms, GError **error)
         transfer_log(transfer, unit->label, "reading every row, because %s",
                      increment->stored ? "the job's keys have changed"
                                        : "the target has no rows from this job yet");
-    /* A bad row that came again would replace its correction in the error table. */
-    bool remembers = could_repeat || transfer->options->errors_to;
+    /* A bad row that came again would replace its correction in the error table, and a step may have undone
+     * the key. */
+    bool remembers = could_repeat || transfer->options->errors_to || transfer->recipe;
     input->floor = increment->floor;
     input->remembered = remembers ? increment->remembered : NULL;
     return make_mark(worker->reader.db, reading, column, remembers, terms, increment, error);

@@ -10,7 +10,7 @@ bool unit_cut_by_driver(Worker *worker, Unit *unit, size_t wanted, GError **erro
 {
     const Input *input = unit_input(unit);
     Connection *db = worker->reader.db;
-    if (unit->inputs->len > 1 || input->path || piece_is_drained(unit->pieces->pdata[0]))
+    if (unit->inputs->len > 1 || !input->relation.source || piece_is_drained(unit->pieces->pdata[0]))
         return true;
     g_autoptr(Reading) reading = reading_within(db, &input->relation, input->options, error);
     if (!reading || !selection_is_plain_scan(&reading->selection))
@@ -152,7 +152,7 @@ bool unit_cut_for_commits(Worker *worker, Unit *unit, GError **error)
                     "the interrupted run appended shards that were not ranges of a key, so it cannot be "
                     "resumed; remove its rows, and run the job without resume=yes");
     if ((earlier && earlier->detail) || unit->inputs->len > 1 || input->options->limit != NO_COUNT ||
-        piece_is_drained(unit->pieces->pdata[0]))
+        input->is_range || piece_is_drained(unit->pieces->pdata[0]))
         return true;
     if (input->path)
         cut_evenly(unit, NULL, 1, (int64_t)input->estimated_rows + 1, count);

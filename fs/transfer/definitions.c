@@ -36,7 +36,7 @@ static bool keeps_definition(const Transfer *transfer, const Unit *unit)
     const Input *input = unit_input(unit);
     g_autofree char *own = name_restyle(input->name.name, NAMES_SNAKE);
     g_autofree char *given = unit->path ? NULL : name_restyle(unit->target.table.name, NAMES_SNAKE);
-    if (unit->path ? !transfer->has_definitions : strcmp(own, given) != 0)
+    if (transfer->recipe || (unit->path ? !transfer->has_definitions : strcmp(own, given) != 0))
         return false;
     return input->ddl_path ||
            (unit->inputs->len == 1 && input->relation.table.name && !input->options->columns);
@@ -98,7 +98,7 @@ static const char *repoint(const Transfer *transfer, const Unit *unit, const Uni
 {
     const char *own = unit->target.table.schema;
     const Options *options = unit_input(unit)->options;
-    if (options->where || options->limit != NO_COUNT)
+    if (options_select_rows(options))
         return "only some rows are copied";
     if (parent) {
         table_name_clear(&key->referenced);

@@ -3,13 +3,6 @@
 #include "steps/present.h"
 #include "transfer/plan.h"
 
-/* Stands in for a database where text is given types on its way from one file to another. */
-static const DatabaseDriver ANY_VALUE = {.name = "file",
-                                         .max_columns = SHAPE_MAX_COLUMNS,
-                                         .text_holds_nul = true,
-                                         .real_holds_nan = true,
-                                         .has_exact_decimals = true};
-
 /* Between files, values pass as they are, unless the result must tell numbers from text or respell them. */
 static bool needs_types(const Input *input, FileType type)
 {
@@ -19,13 +12,13 @@ static bool needs_types(const Input *input, FileType type)
                            options->timestamptz_format);
 }
 
-static bool open_rows(Worker *worker, const Input *input, Feed *feed, FileType type, Mapping *mapping,
-                      Table **table, GError **error)
+bool feed_open_for_file(Worker *worker, const Input *input, Feed *feed, FileType type, Mapping *mapping,
+                        Table **table, GError **error)
 {
     if (!needs_types(input, type))
         return (mapping->rows = feed->open(feed, NULL, error)) != NULL;
-    return (*table = feed->propose(feed, &ANY_VALUE, error)) &&
-           mapping_open(mapping, feed, *table, &ANY_VALUE, MODE_REPLACE, input->options, worker->notes,
+    return (*table = feed->propose(feed, &FILE_VALUES, error)) &&
+           mapping_open(mapping, feed, *table, &FILE_VALUES, MODE_REPLACE, input->options, worker->notes,
                         error);
 }
 
@@ -66,7 +59,7 @@ bool write_drafts(Worker *worker, const DraftJob *job, Feed *feed, Tally *added,
     const Input *input = unit_input(job->unit);
     g_autoptr(Table) table = NULL;
     g_auto(Mapping) mapping = {0};
-    if (!open_rows(worker, input, feed, job->type, &mapping, &table, error))
+    if (!feed_open_for_file(worker, input, feed, job->type, &mapping, &table, error))
         return false;
     const Shape *shape = mapping.shape ? mapping.shape : mapping.rows->shape;
     g_autoptr(Options) options = options_for_writing(transfer, input);

@@ -14,7 +14,7 @@ static const char *const KIND_NAMES[] = {
 
 static char *spell(const Reject *reject, bool kinds)
 {
-    bool is_named = strcmp(reject->rule, RULE_FORMAT) != 0;
+    bool is_named = rule_sees_columns(reject->rule);
     g_auto(Buffer) out = {0};
     buffer_append_text(&out, is_named ? "{" : "[");
     for (size_t i = 0; i < reject->count; i++) {
@@ -45,7 +45,7 @@ char *reject_spell_row(const Reject *reject)
 
 char *reject_spell_kinds(const Reject *reject)
 {
-    return strcmp(reject->rule, RULE_FORMAT) == 0 ? NULL : spell(reject, true);
+    return rule_sees_columns(reject->rule) ? spell(reject, true) : NULL;
 }
 
 /* Takes the checked JSON value at *at. Whatever is no string is taken as it is written. */

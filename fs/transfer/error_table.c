@@ -118,7 +118,7 @@ static void keep(RejectSink *sink, const Reject *given)
 {
     Keeper *self = (Keeper *)sink;
     Reject reject = *given;
-    bool is_recycled = reject.id <= self->recycled && strcmp(reject.rule, RULE_FORMAT) != 0;
+    bool is_recycled = reject.id <= self->recycled && rule_sees_columns(reject.rule);
     g_autofree char *reason = g_strconcat(is_recycled ? "recycled " : "", reject.reason, NULL);
     reject.reason = reason;
     self->fresh += !is_recycled;

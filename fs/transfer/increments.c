@@ -106,8 +106,10 @@ static char *digest_terms(const Input *input)
                         (char *)(options_given(options, KEYS[i]) ? options_given(options, KEYS[i]) : ""));
     for (guint i = 0; i < options->given->len; i++) {
         char *pair = options->given->pdata[i];
-        if (g_str_has_prefix(pair, "param.") ? options->where || input->relation.query
-                                             : g_str_has_prefix(pair, CHECK_PREFIX) && !options->cursor)
+        if (g_str_has_prefix(pair, "param.")
+                ? options->where || input->relation.query || options_given(options, "step")
+                : g_str_has_prefix(pair, "step=") || g_str_has_prefix(pair, "find=") ||
+                      (g_str_has_prefix(pair, CHECK_PREFIX) && !options->cursor))
             g_ptr_array_add(texts, pair);
     }
     g_ptr_array_add(texts, NULL);
@@ -123,7 +125,8 @@ static bool look_for_deletes(Worker *worker, const Unit *unit, GError **error)
     bool known = db_integer(
         db, &any, error, "SELECT 1 FROM (%s) AS k WHERE NOT EXISTS (SELECT 1 FROM %T AS t WHERE %s) LIMIT 1",
         backlog->keys, &unit_input(unit)->relation.table, same_key);
-    unit->increment->may_delete = any || unit_input(unit)->options->where;
+    unit->increment->may_delete =
+        any || options_select_rows(unit_input(unit)->options) || worker->transfer->recipe;
     return known;
 }
 

@@ -101,6 +101,8 @@ bool input_estimate(Worker *worker, Input *input, GError **error)
     Connection *db = worker->reader.db;
     if (input->path) {
         estimate_file(worker->transfer->origin_store, input);
+    } else if (input->is_range) {
+        input->estimated_rows = input->range.count;
     } else if (!input->relation.query) {
         g_autoptr(Table) table = db->driver->describe(db, &input->relation.table, error);
         if (!table)

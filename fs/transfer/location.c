@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "catalog/place.h"
-#include "transfer/plan.h"
+#include "transfer/origin.h"
 
 #define SCHEME_PATTERN "[a-z][a-z0-9+]*://"
 
@@ -10,6 +10,7 @@ void location_clear(Location *location)
 {
     path_free(location->path);
     g_strfreev(location->files);
+    g_free(location->pipe);
 }
 
 /* What follows the folder in the path, or NULL if the path is not in it. */
@@ -50,10 +51,22 @@ char *relation_label(const Relation *relation)
     return g_strjoin("/", source, schema, table, NULL);
 }
 
+static bool parse_pipe(Location *location, GError **error)
+{
+    const char *file = path_last(location->path);
+    if (location->path->count != 2 || *file == '.')
+        return fail(error, ERROR_DATA, "name one pipe, as " PIPES_FOLDER "/NAME");
+    location->pipe = pipe_name_of_file(file);
+    location->pipe = location->pipe ? location->pipe : g_strdup(file);
+    return true;
+}
+
 static bool parse_mount_path(const Surroundings *around, const char *text, Location *location, GError **error)
 {
     if (!(location->path = path_parse(text, error)))
         return false;
+    if (location->path->count && strcmp(location->path->parts[0], PIPES_FOLDER) == 0)
+        return parse_pipe(location, error);
     location->source = sources_find(around->sources, location->path);
     return location->source ||
            no_such_source(around, location->path->count ? location->path->parts[0] : "", error);
@@ -118,6 +131,8 @@ static char *settle_file(const Surroundings *around, const char *text, GError **
 
 static bool parse(const Surroundings *around, const char *text, Location *location, GError **error)
 {
+    if (g_str_has_prefix(text, RANGE_PREFIX))
+        return (location->is_range = range_parse(text + strlen(RANGE_PREFIX), &location->range, error));
     if (*text != '/' && !is_relative(text) && !is_url(text))
         return parse_mount_path(around, text, location, error);
     location->names_folder = g_str_has_suffix(text, "/");

@@ -5,9 +5,10 @@
 #include "catalog/path.h"
 #include "copy/file_sink.h"
 #include "copy/write.h"
+#include "recipe/recipe.h"
 #include "transfer/transfer.h"
 
-/* A table, a query or a file to read. */
+/* A table, a query, a file or a range to read. */
 typedef struct {
     char *label;
     TableName name;    /* what it would be called in a database; the schema is optional */
@@ -20,6 +21,8 @@ typedef struct {
     StoredInfo info;
     bool verbatim;  /* its bytes are copied, and its rows never read */
     char *ddl_path; /* ...and of the definition beside it, if there is one */
+    bool is_range;
+    Range range;
     uint64_t estimated_bytes, estimated_rows;
     Floor floor;            /* under a cursor */
     const char *remembered; /* likewise: rows to pass over; or NULL */
@@ -38,6 +41,8 @@ typedef struct {
     char *column;      /* the shard's */
     Feed *feed;        /* while it is open, or for good once it has been drained */
     GPtrArray *drafts; /* of Shipment */
+    Program *program;  /* that has narrowed the feed */
+    Feed *stepped;
 } Piece;
 
 struct Unit {
@@ -63,7 +68,7 @@ struct Unit {
     GPtrArray *pieces;
     bool pieces_resume; /* each would hold the same rows in a later run */
     GPtrArray *piece_labels;
-    Feed *joined;
+    Feed *joined, *stepped;
     _Atomic uint64_t rejected_in_shards;
     size_t pieces_written;       /* as files */
     GPtrArray *definition_draft; /* a Shipment, or none */
@@ -104,7 +109,7 @@ typedef struct {
 
 struct Transfer {
     const Surroundings *around;
-    const Options *keys; /* the job's own */
+    const Options *keys; /* the job's own, on top of those of the pipes that it reads */
     Options *options;    /* to write with: the keys, on top of the target's defaults */
     Observer *observer;
     Cancel cancel; /* also fires at the first failure of any worker */
@@ -112,6 +117,12 @@ struct Transfer {
     Dealer *dealer; /* optional */
     Share *share;   /* optional: all that this process does */
     char *snapshot; /* the name by which shares join that of the origin; or NULL */
+
+    Options *unfolded; /* owns the keys */
+    Recipe *recipe;    /* NULL without steps, a pipe or a range */
+    char *pipe_name;   /* that `from` named; or NULL */
+    char *from_place;  /* the line of a pipe that has the source; or NULL */
+    GPtrArray *sides;  /* of Origin */
 
     Store *origin_store, *target_store; /* where there are files */
     Source *origin, *target;            /* where there are tables */
@@ -167,7 +178,11 @@ uint64_t part_number(const char *stem);
 bool keys_concern_rows(const Options *options);
 bool transfer_check_inputs(const Transfer *transfer, GError **error);
 
-/* transfer.c: records the units, begins the snapshot, and estimates the rows. */
+/* transfer.c */
+void transfer_init(Transfer *transfer, const Surroundings *around, Observer *observer, Cancel *cancel);
+void transfer_clear(Transfer *transfer);
+bool transfer_find_inputs(Transfer *transfer, GError **error);
+/* Records the units, begins the snapshot, and estimates the rows. */
 bool transfer_begin(Transfer *transfer, GError **error);
 
 /* report.c */
@@ -194,6 +209,9 @@ typedef struct {
     Source *source;
     char **files; /* ...or absolute paths or URLs, all in one store */
     bool names_folder;
+    char *pipe; /* the name of the one that the path is */
+    bool is_range;
+    Range range;
 } Location;
 
 bool location_parse(const Surroundings *around, const char *key, const char *text, Location *location,
@@ -242,6 +260,7 @@ Piece *unit_add_piece(Unit *unit, const Input *input, const Shard *shard);
 
 void piece_free(Piece *piece);
 /* These stay open until they are released, and belong to the piece or the unit. */
+Feed *piece_source(Worker *worker, Piece *piece, GError **error); /* without the steps */
 Feed *piece_feed(Worker *worker, Piece *piece, GError **error);
 Feed *unit_feed(Worker *worker, Unit *unit, GError **error);
 void piece_release(Piece *piece);
@@ -378,6 +397,9 @@ typedef struct {
     bool is_result; /* of the job, and so counted and validated */
 } DraftJob;
 
+/* Fills the mapping's rows; and where the file needs types that they lack, its other parts and the table. */
+bool feed_open_for_file(Worker *worker, const Input *input, Feed *feed, FileType type, Mapping *mapping,
+                        Table **table, GError **error);
 bool write_drafts(Worker *worker, const DraftJob *job, Feed *feed, Tally *added, GError **error);
 
 /* Copies the bytes of a unit's one file into a draft. */

@@ -29,7 +29,7 @@ static void gather_keys(const Options *options, GPtrArray *pairs)
     for (guint i = 0; i < options->given->len; i++) {
         char *pair = options->given->pdata[i];
         g_autofree char *key = g_strndup(pair, strcspn(pair, "="));
-        if (!g_strv_contains(FREE_TO_CHANGE, key) && options_given(options, key) == pair + strlen(key) + 1)
+        if (!g_strv_contains(FREE_TO_CHANGE, key) && options_in_force(options, i))
             g_ptr_array_add(pairs, pair);
     }
 }
@@ -41,6 +41,9 @@ char *unit_sign(const Transfer *transfer, const Unit *unit)
     gather_keys(transfer->options, pairs);
     gather_keys(unit_input(unit)->options, pairs);
     g_ptr_array_sort(pairs, compare_texts);
+    g_auto(GStrv) steps = options_list_values(transfer->keys, "step");
+    for (char **step = steps; *step; step++)
+        g_ptr_array_add(pairs, *step);
     for (guint i = 0; i < pairs->len; i++)
         g_string_append_printf(text, "%s\n", (const char *)pairs->pdata[i]);
     for (guint i = 0; i < unit->inputs->len; i++) {

@@ -90,9 +90,9 @@ static bool parse_rows(RowSink *sink, Batch *batch, GError **error)
 }
 
 /* Another job's rows are taken only if it spelled values as this one does. */
-static const char OURS_SQL[] =
-    "target = :target AND \"rule\" <> '" RULE_FORMAT "' AND coalesce(spelling, '') <> '" AUDIT_SPELLING
-    "' AND (spelling = :spelling OR substr(run, 1, length(:job)) = :job)";
+static const char OURS_SQL[] = "target = :target AND \"rule\" NOT IN ('" RULE_FORMAT "', '" RULE_STEP
+                               "') AND coalesce(spelling, '') <> '" AUDIT_SPELLING
+                               "' AND (spelling = :spelling OR substr(run, 1, length(:job)) = :job)";
 
 static bool take_rows(Worker *worker, RecycledFeed *feed, GError **error)
 {

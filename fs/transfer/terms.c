@@ -42,8 +42,9 @@ static bool check_increment_keys(const Options *options, GError **error)
                     "under cursor= only some rows are read, and mode=%s would delete the others; use "
                     "mode=upsert, append or history",
                     mode_name(options->mode));
-    if (options->limit != NO_COUNT && !options->dry_run)
-        return fail(error, ERROR_DATA, "%s would pass over the rows that limit= leaves out; use where=", key);
+    if ((options->limit != NO_COUNT && !options->dry_run) || options->offset)
+        return fail(error, ERROR_DATA, "%s would pass over the rows that %s= leaves out; use where=", key,
+                    options->offset ? "offset" : "limit");
     return !(options->host && options->host[1]) && options->executor == EXECUTOR_LOCAL
                ? true
                : fail(error, ERROR_DATA, "%s runs in one process; name one host, and no executor", key);
@@ -112,7 +113,7 @@ static bool check_units(const Transfer *transfer, GError **error)
     const Options *options = transfer->options;
     for (guint i = 0; i < transfer->units->len; i++) {
         const Unit *unit = unit_at(transfer, i);
-        if (options->cursor && unit_input(unit)->path)
+        if (options->cursor && !unit_input(unit)->relation.source)
             return fail(
                 error, ERROR_DATA,
                 "cursor= selects from tables and queries, not from files; use mode=upsert or mode=sync");

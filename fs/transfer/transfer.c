@@ -1,10 +1,33 @@
 #include "catalog/place.h"
 #include "transfer/increment.h"
+#include "transfer/origin.h"
 
-static void transfer_clear(Transfer *transfer)
+void transfer_init(Transfer *transfer, const Surroundings *around, Observer *observer, Cancel *cancel)
+{
+    *transfer = (Transfer){around,
+                           .observer = observer,
+                           {.parent = cancel},
+                           counter_for(observer),
+                           .sides = g_ptr_array_new_with_free_func((GDestroyNotify)origin_free),
+                           .inputs = g_ptr_array_new_with_free_func((GDestroyNotify)input_free),
+                           .globs_used = g_hash_table_new(g_str_hash, g_str_equal),
+                           .passed_over = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                           .schemas = g_ptr_array_new_with_free_func(g_free),
+                           .new_schemas = g_ptr_array_new_with_free_func(g_free),
+                           .units = g_ptr_array_new_with_free_func((GDestroyNotify)unit_free),
+                           .present = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                           .committing = PTHREAD_MUTEX_INITIALIZER};
+}
+
+void transfer_clear(Transfer *transfer)
 {
     g_ptr_array_unref(transfer->units);
     crew_end(transfer);
+    g_ptr_array_unref(transfer->sides);
+    recipe_free(transfer->recipe);
+    options_free(transfer->unfolded);
+    g_free(transfer->pipe_name);
+    g_free(transfer->from_place);
     g_ptr_array_unref(transfer->inputs);
     g_ptr_array_unref(transfer->schemas);
     g_ptr_array_unref(transfer->new_schemas);
@@ -62,41 +85,82 @@ static int compare_labels(const void *a, const void *b)
     return strverscmp((*(Input *const *)a)->label, (*(Input *const *)b)->label);
 }
 
-bool transfer_run(const Surroundings *around, const Options *keys, Role role, Observer *observer,
-                  Cancel *cancel, GError **error)
+static void add_range(Transfer *transfer, const Location *from)
+{
+    Input *input = input_add(transfer, transfer->keys->from, NULL, NULL);
+    input->name.name = g_strdup("range");
+    input->is_range = true;
+    input->range = from->range;
+    input->range.count = MIN(input->range.count, (uint64_t)input->options->limit);
+}
+
+/* Whatever a pipe reads, it is one plain table, and has the pipe's name. */
+static void name_after_pipe(Transfer *transfer)
+{
+    for (guint i = 0; i < transfer->inputs->len; i++) {
+        Input *input = transfer->inputs->pdata[i];
+        table_name_clear(&input->name);
+        input->name.name = g_strdup(transfer->pipe_name);
+        input->keeps_schema = false;
+    }
+    g_ptr_array_set_size(transfer->schemas, 0);
+    transfer->is_set = false;
+}
+
+static bool find_inputs(Transfer *transfer, GError **error)
 {
     g_auto(Location) from = {0};
+    if (!location_parse(transfer->around, "from", transfer->keys->from, &from, error))
+        return false;
+    transfer->copies_bytes &= from.files != NULL;
+    if (from.is_range)
+        add_range(transfer, &from);
+    else if (!(from.path ? inputs_find_tables : inputs_find_files)(transfer, &from, error))
+        return false;
+    if (from.path)
+        g_ptr_array_sort(transfer->inputs, compare_labels);
+    return transfer_check_inputs(transfer, error);
+}
+
+bool transfer_find_inputs(Transfer *transfer, GError **error)
+{
+    if (!find_inputs(transfer, error)) {
+        if (transfer->from_place)
+            g_prefix_error(error, "%s: ", transfer->from_place);
+        return false;
+    }
+    if (transfer->pipe_name)
+        name_after_pipe(transfer);
+    if (transfer->recipe) {
+        transfer->recipe->options = ((Input *)transfer->inputs->pdata[0])->options;
+        transfer->recipe->spools = transfer->around->spools;
+        transfer->recipe->cancel = &transfer->cancel;
+    }
+    return true;
+}
+
+bool transfer_run(const Surroundings *around, const Options *given, Role role, Observer *observer,
+                  Cancel *cancel, GError **error)
+{
     g_auto(Location) to = {0};
+    g_auto(Transfer) transfer;
+    transfer_init(&transfer, around, observer, cancel);
+    if (!transfer_check(around, given, true, error) || !transfer_unfold(&transfer, given, error))
+        return false;
+    const Options *keys = transfer.keys;
     if (!transfer_check(around, keys, true, error) ||
-        !location_parse(around, "from", keys->from, &from, error) ||
         (keys->to && !location_parse(around, "to", keys->to, &to, error)))
         return false;
-    g_auto(Transfer) transfer = {around,
-                                 keys,
-                                 to.source ? options_copy(to.source->options) : options_new(),
-                                 observer,
-                                 {.parent = cancel},
-                                 counter_for(observer),
-                                 .dealer = keys->compare || keys->dry_run || keys->audit ? NULL : role.dealer,
-                                 .target = to.source,
-                                 .inputs = g_ptr_array_new_with_free_func((GDestroyNotify)input_free),
-                                 .globs_used = g_hash_table_new(g_str_hash, g_str_equal),
-                                 .passed_over = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                                 .schemas = g_ptr_array_new_with_free_func(g_free),
-                                 .new_schemas = g_ptr_array_new_with_free_func(g_free),
-                                 .units = g_ptr_array_new_with_free_func((GDestroyNotify)unit_free),
-                                 .present = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                                 .committing = PTHREAD_MUTEX_INITIALIZER};
+    transfer.options = to.source ? options_copy(to.source->options) : options_new();
+    transfer.dealer = keys->compare || keys->dry_run || keys->audit ? NULL : role.dealer;
+    transfer.target = to.source;
     options_overlay(transfer.options, keys);
     if (to.path)
         options_overlay(transfer.options, to.path->options);
-    transfer.copies_bytes = from.files && to.files && !keys_concern_rows(keys);
+    transfer.copies_bytes = to.files && !transfer.recipe && !keys_concern_rows(keys);
     if ((to.files && !target_look_at_files(&transfer, &to, error)) ||
-        !(from.path ? inputs_find_tables : inputs_find_files)(&transfer, &from, error) ||
-        !transfer_check_inputs(&transfer, error))
+        !transfer_find_inputs(&transfer, error) || !transfer_open_sides(&transfer, NO_COUNT, error))
         return false;
-    if (from.path)
-        g_ptr_array_sort(transfer.inputs, compare_labels);
     if (!keys->to)
         return transfer_audit_origin(&transfer, error);
     if (!(to.path ? units_aim_at_tables : units_aim_at_files)(&transfer, &to, error))

@@ -21,6 +21,7 @@ typedef struct {
     char **defaults;    /* the pairs of --set, which bind those too; or NULL */
     const char *job;    /* the name and number of the run that is meant, if one is */
     int64_t run;
+    const char *draft_name, *draft_text; /* a pipe that is being written, and so not yet saved; or NULLs */
 } Surroundings;
 
 /* What has become of one table or file. */

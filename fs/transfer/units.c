@@ -40,6 +40,7 @@ void unit_free(Unit *unit)
 Unit *unit_gather(Transfer *transfer, GHashTable *by_label, const char *label, Input *input, bool merging,
                   GError **error)
 {
+    merging |= transfer->pipe_name != NULL;
     Unit *unit = g_hash_table_lookup(by_label, label);
     const Input *first = unit ? unit_input(unit) : input;
     if (unit && !merging &&

@@ -1,11 +1,10 @@
-#include "copy/export.h"
 #include "tree/tables.h"
 
 typedef struct {
     Content content;
     Tree *tree;
     char *subject;
-    Place *place;
+    Supplier *supplier;
     Sighting *sighting;
     bool fingerprints;
     pthread_mutex_t lock; /* guards the start of the export */
@@ -29,12 +28,12 @@ static void record_end(void *context, const ExportResult *result)
 static Output *start(Content *content)
 {
     ExportContent *self = (ExportContent *)content;
-    const Place *place = self->place;
+
     HOLD(&self->lock);
     if (!self->export)
-        self->export = export_start(&(ExportRequest){
-            &place->relation, place->options, place->type, &self->tree->spools, &self->tree->stopping,
-            self->fingerprints, self->sighting->only_streams, record_end, self});
+        self->export = export_start(&(ExportRequest){self->supplier, &self->tree->spools,
+                                                     &self->tree->stopping, self->fingerprints,
+                                                     self->sighting->only_streams, record_end, self});
     return export_output(self->export);
 }
 
@@ -53,21 +52,46 @@ static void free_export(Content *content)
 {
     ExportContent *self = (ExportContent *)content;
     export_free(self->export);
-    place_free(self->place);
+    self->supplier->free(self->supplier);
     sighting_unref(self->sighting);
     g_free(self->subject);
     g_free(self);
 }
 
-Content *export_content_new(Tree *tree, const Path *path, Place *place, Sighting *sighting)
+Content *supplied_content_new(Tree *tree, const Path *path, Supplier *supplier, bool may_be_saved,
+                              Sighting *sighting)
 {
     ExportContent *self = g_new(ExportContent, 1);
     *self = (ExportContent){{read_export, measure_export, free_export},
                             tree,
                             g_strdup(path->text),
-                            place,
+                            supplier,
                             sighting_ref(sighting),
-                            !sighting->only_streams && !options_partial_key(place->options),
+                            !sighting->only_streams && may_be_saved,
                             PTHREAD_MUTEX_INITIALIZER};
     return &self->content;
+}
+
+typedef struct {
+    Supplier supplier;
+    Place *place;
+} PlaceSupplier;
+
+static Supply *begin_supply(Supplier *supplier, Cancel *cancel, Notes *notes, GError **error)
+{
+    return table_supply_new(&((PlaceSupplier *)supplier)->place->relation, supplier->options, cancel, notes,
+                            error);
+}
+
+static void free_supplier(Supplier *supplier)
+{
+    place_free(((PlaceSupplier *)supplier)->place);
+    g_free(supplier);
+}
+
+Content *export_content_new(Tree *tree, const Path *path, Place *place, Sighting *sighting)
+{
+    PlaceSupplier supplier = {{begin_supply, free_supplier, place->options, place->type}, place};
+    return supplied_content_new(tree, path, g_memdup2(&supplier, sizeof supplier),
+                                !options_partial_key(place->options), sighting);
 }

@@ -1,13 +1,13 @@
 /* SOURCE/.queries: each NAME.sql is kept as a file in the state folder, and has its result beside it. */
 #include <glib/gstdio.h>
 
-#include "format/text_input.h"
+#include "tree/saved_text.h"
 #include "tree/tables.h"
 
 #define FOLDER ".queries"
 #define EXTENSION ".sql"
 
-enum { MAX_QUERY_BYTES = 1 << 20, RESULT_ESTIMATE = 4096 };
+enum { RESULT_ESTIMATE = 4096 };
 
 typedef struct {
     Provider provider;
@@ -125,15 +125,9 @@ static bool classify(G_GNUC_UNUSED Provider *provider, const Path *path, bool *i
            fail(error, EACCES, "a query's result is read-only; write the query as NAME.sql");
 }
 
-typedef struct {
-    Intake intake;
-    Source *source;
-    char *file;
-    char *before; /* what an append adds to; or NULL */
-} QueryIntake;
-
-static bool check_query(Source *source, const char *query, Cancel *cancel, GError **error)
+static bool check_query(const SavedText *saved, const char *query, Cancel *cancel, GError **error)
 {
+    Source *source = saved->context;
     g_auto(Lease) lease = {0};
     size_t count = 1;
     if (!source_borrow(source, BORROW_BULK, cancel, NULL, &lease, error) ||
@@ -141,30 +135,6 @@ static bool check_query(Source *source, const char *query, Cancel *cancel, GErro
         return false;
     g_autoptr(Shape) shape = source->driver->describe_query(lease.db, query, error);
     return shape != NULL;
-}
-
-static bool save_query(Intake *intake, const Delivery *delivery, GError **error)
-{
-    const QueryIntake *self = (QueryIntake *)intake;
-    g_autofree char *added = spool_read_text(delivery->spool, MAX_QUERY_BYTES, error);
-    if (!added)
-        return false;
-    const char *text = added + (g_str_has_prefix(added, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
-    g_autofree char *query = g_strconcat(self->before ? self->before : "", text, NULL);
-    g_autofree char *folder = g_path_get_dirname(self->file);
-    if (!check_query(self->source, query, delivery->cancel, error))
-        return false;
-    if (g_mkdir_with_parents(folder, 0700) < 0)
-        return fail_errno(error, "cannot make the folder %s", folder);
-    return g_file_set_contents_full(self->file, query, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
-}
-
-static void free_intake(Intake *intake)
-{
-    QueryIntake *self = (QueryIntake *)intake;
-    g_free(self->file);
-    g_free(self->before);
-    g_free(self);
 }
 
 static Intake *create_query(Provider *provider, const Path *path, const Caller *caller, bool appending,
@@ -175,12 +145,9 @@ static Intake *create_query(Provider *provider, const Path *path, const Caller *
     FileType type;
     if (!caller_check_owner(caller, FOLDER, error) || !classify(provider, path, &is_scratch, error))
         return NULL;
-    QueryIntake *self = g_new(QueryIntake, 1);
-    *self = (QueryIntake){{.commit = save_query, .free = free_intake},
-                          sources_find(tree->sources, path),
-                          stored_file(tree, path, &type),
-                          appending ? read_query(tree, path, &type, NULL) : NULL};
-    return &self->intake;
+    return saved_text_intake_new(
+        (SavedText){stored_file(tree, path, &type), check_query, sources_find(tree->sources, path)},
+        appending);
 }
 
 static bool remove_query(Provider *provider, const Path *path, const Caller *caller, GError **error)

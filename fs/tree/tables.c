@@ -3,6 +3,7 @@
 
 #include "catalog/listing.h"
 #include "copy/create.h"
+#include "recipe/suggest.h"
 #include "staging/rules.h"
 
 enum { DEFINITION_ESTIMATE = 1024 };
@@ -46,6 +47,8 @@ static bool check_writable(const Place *place, GError **error)
         return fail(error, EACCES, "a view is read-only; write to the tables behind it");
     if (place->kind == PLACE_DESCRIPTION)
         return fail(error, EACCES, "a .schema file is read-only; to create a table, write its .ddl");
+    if (place->kind == PLACE_SUGGESTION)
+        return fail(error, EACCES, "a .suggest file is read-only; copy it to .pipes/NAME.pipe");
     return place->kind != PLACE_VIOLATIONS ||
            fail(error, EACCES, "a .violations file is read-only; correct the table's rows");
 }
@@ -67,6 +70,7 @@ static bool stat_place(Provider *provider, const Path *path, const Caller *calle
     entry->identity = g_strjoin("/", path->parts[0], schema, name,
                                 place->kind == PLACE_ROWS         ? NULL
                                 : place->kind == PLACE_VIOLATIONS ? "violations"
+                                : place->kind == PLACE_SUGGESTION ? "suggest"
                                                                   : "ddl",
                                 NULL);
     return true;
@@ -135,7 +139,10 @@ static Content *open_place(Provider *provider, const Path *path, const Caller *c
         return export_content_new(((Tables *)provider)->tree, path, g_steal_pointer(&place), sighting);
     if (place->kind == PLACE_VIOLATIONS)
         return open_violations(((Tables *)provider)->tree, path, place, caller->cancel, sighting, error);
-    char *text = definition_text(place, caller->cancel, error);
+    g_autofree char *table = g_strndup(path->text, (size_t)(strrchr(path->text, '.') - path->text));
+    char *text = place->kind == PLACE_SUGGESTION
+                     ? suggest_pipe(&place->relation, table, place->options, caller->cancel, error)
+                     : definition_text(place, caller->cancel, error);
     return text ? text_content_new(text) : NULL;
 }
 

@@ -1,6 +1,7 @@
 /* The providers of tables, queries and journals, and the files that they share. */
 #pragma once
 
+#include "copy/export.h"
 #include "tree/tree.h"
 
 Provider *tables_provider_new(Tree *tree);
@@ -11,7 +12,11 @@ Provider *journals_provider_new(Tree *tree);
 bool path_is_in_queries(const Path *path);
 Place *query_resolve(Tree *tree, const Path *path, GError **error);
 
-/* These take the place. The export starts at the first read, or the first need for the size. */
+/* Takes the supplier. The export starts at the first read, or the first need for the size. */
+Content *supplied_content_new(Tree *tree, const Path *path, Supplier *supplier, bool may_be_saved,
+                              Sighting *sighting);
+
+/* These take the place. */
 Content *export_content_new(Tree *tree, const Path *path, Place *place, Sighting *sighting);
 Intake *rows_intake_new(Tree *tree, const Path *path, Place *place, bool appending);
 Intake *ddl_intake_new(Tree *tree, const Path *path, Place *place);

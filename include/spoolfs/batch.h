@@ -9,8 +9,15 @@ enum { BATCH_BYTES = 128 * 1024, BATCH_VALUES = 32 * 1024 };
 
 /* The rules that any row may break. All others have the name of a check or a constraint. */
 #define RULE_FORMAT "format"     /* it cannot be divided into its values */
+#define RULE_STEP "step"         /* a step cannot handle it */
 #define RULE_TYPE "type"         /* a value does not fit its column */
 #define RULE_DATABASE "database" /* the database refused it, for a reason of its own */
+
+/* Otherwise the row never got the columns of its feed. */
+static inline bool rule_sees_columns(const char *rule)
+{
+    return strcmp(rule, RULE_FORMAT) != 0 && strcmp(rule, RULE_STEP) != 0;
+}
 
 /* A row that was set aside under max_errors. */
 typedef struct {
@@ -22,7 +29,7 @@ typedef struct {
     /* The rest is known only to the process that read the row. */
     uint64_t id;
     Value *forms;       /* each value's kind and flags, and the length of its text */
-    const Shape *shape; /* names the values, unless the rule is RULE_FORMAT */
+    const Shape *shape; /* names the values, if its rule sees columns */
 } Reject;
 
 typedef struct {
@@ -31,6 +38,7 @@ typedef struct {
     Value *values;      /* row after row */
     uint64_t *lines;    /* for each row, its line in its file or its position in its table */
     size_t capacity;    /* in rows */
+    size_t widest;      /* that the capacity holds for */
     uint64_t line_base; /* sets its lines apart from those of earlier files in the same feed */
 
     Buffer raw;          /* what the source fetched and has yet to decode */
@@ -49,6 +57,11 @@ Batch *batch_new(size_t width);
 void batch_free(Batch *batch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
 void batch_reset(Batch *batch);
+
+/* For a batch without rows. */
+void batch_set_width(Batch *batch, size_t width);
+/* Gives each row new columns: the old one at each of these positions, or NULL for SIZE_MAX. */
+void batch_arrange(Batch *batch, size_t width, const size_t *positions);
 
 void batch_grow(Batch *batch);
 void batch_add_block(Batch *batch, size_t length);

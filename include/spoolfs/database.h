@@ -55,6 +55,14 @@ typedef struct {
     Value value;        /* for a NULL, every row that has a value */
 } Floor;
 
+/* Only the rows where a column equals a value. */
+typedef struct {
+    char *column;
+    char *text;  /* as the user wrote it */
+    Value value; /* as the column would have it; a number is a NUMBER */
+    Batch *memory;
+} Match;
+
 /* What to read. Column names have been checked against the table or the query. */
 typedef struct {
     const Table *table; /* either this... */
@@ -66,12 +74,25 @@ typedef struct {
     size_t order_count;
     int64_t limit; /* or NO_COUNT */
     Floor floor;
+    int64_t offset;
+    const GPtrArray *matches; /* of Match; optional. They leave the order of a table's rows as it is */
 } Selection;
+
+static inline size_t selection_count_matches(const Selection *selection)
+{
+    return selection->matches ? selection->matches->len : 0;
+}
+
+/* Its rows are a stretch of its table's, in the order of a whole read. */
+static inline bool selection_is_stretch(const Selection *selection)
+{
+    return selection->table && selection->table->kind != TABLE_VIEW && !selection->where &&
+           !selection->order_count && !selection->floor.column && !selection_count_matches(selection);
+}
 
 static inline bool selection_is_plain_scan(const Selection *selection)
 {
-    return selection->table && selection->table->kind != TABLE_VIEW && !selection->where &&
-           !selection->order_count && selection->limit == NO_COUNT && !selection->floor.column;
+    return selection_is_stretch(selection) && selection->limit == NO_COUNT && !selection->offset;
 }
 
 /* A part of a selection. Read one after the other, a plan's shards give the same rows in the same order,

@@ -64,7 +64,9 @@ typedef struct {
     char **columns;
     char *where;
     char **order; /* each a column, perhaps with :asc or :desc */
+    int64_t offset;
     int64_t limit;
+    bool pushdown;
     char *format;
     ListMode list;
     bool create;
@@ -139,6 +141,16 @@ void options_overlay(Options *options, const Options *top);
 /* The value as it was last given, or NULL. */
 const char *options_given(const Options *options, const char *key);
 
+/* The key of the pair that was given at this position, and whether no later one overrides it. */
+char *options_key_at(const Options *options, guint position);
+bool options_in_force(const Options *options, guint position);
+
+/* Every value of a key that may be repeated, in order; or the one of any other, if it was given. */
+char **options_list_values(const Options *options, const char *key);
+
+/* The length of the column's name in a term of `order`. */
+size_t order_term_parse(const char *term, bool *descending);
+
 /* The value of param.NAME, or NULL. Accepts NULL for the options. */
 const char *options_parameter(const Options *options, const char *name, GError **error);
 
@@ -148,6 +160,10 @@ char **options_list_checks(const Options *options);
 /* A key that makes a file something other than its whole table, and so read-only; or NULL. */
 const char *options_partial_key(const Options *options);
 
+/* Whether they leave out some of a table's rows. */
+bool options_select_rows(const Options *options);
+
+bool option_is_spelling(const char *key);
 /* Whether any key was given that changes how rows are spelled in a file. */
 bool options_change_spelling(const Options *options);
 /* Those keys with their values, on one line. */

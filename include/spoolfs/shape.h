@@ -113,6 +113,9 @@ Column *shape_add_copy(Shape *shape, const Column *column);
 /* The column with exactly this name, or NULL. */
 Column *shape_find(const Shape *shape, const char *name);
 
+/* Or else one whose name differs only in letter case, as SQLite finds it. */
+Column *shape_find_namesake(const Shape *shape, const char *name);
+
 /* The names of the columns that are not generated. */
 char **shape_written_names(const Shape *shape);
 

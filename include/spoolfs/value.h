@@ -98,5 +98,7 @@ bool hex_decode(char *to, const char *digits, size_t length);
 /* Whether the text is the `\x…` form of a blob. */
 bool text_spells_blob(const char *text, size_t length);
 
+#define UTF8_BOM "\xef\xbb\xbf"
+
 /* The number of leading bytes that are valid UTF-8. NUL is valid. */
 size_t utf8_valid_length(const char *text, size_t length);

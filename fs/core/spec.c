@@ -1,20 +1,6 @@
-#include "jobs/spec.h"
+#include "core/spec.h"
 
-#include "format/text_input.h"
-
-bool job_name_check(const char *name, GError **error)
-{
-    static const char *const TAKEN[] = {"start", "cancel", "log", "last-error", STRATEGIES_FOLDER, NULL};
-    if (g_strv_contains(TAKEN, name))
-        return fail(error, ERROR_DATA, "\"%s\" is a file of .jobs; give the job another name", name);
-    size_t length = strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-");
-    if (length && length <= 200 && !name[length])
-        return true;
-    /* What follows an = may hold a password. */
-    return fail(error, ERROR_DATA,
-                "\"%.*s\" cannot name a job; start with a name of letters, digits, _ and -",
-                (int)MIN(strcspn(name, "=:") + 1, 60), name);
-}
+#include "spoolfs/value.h"
 
 bool spec_set(Options *options, guint first, const char *pair, GError **error)
 {
@@ -58,19 +44,19 @@ static bool parse_line(const char **at, Options *options, GError **error)
     return value && spec_set(options, 0, pair, error);
 }
 
-bool spec_parse(const char *text, Options *options, GError **error)
+bool spec_parse(const char *text, Options *options, GArray *lines, GError **error)
 {
     const char *at = text + (g_str_has_prefix(text, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
-    while (*(at += strspn(at, " \t\r\n"))) {
-        const char *start = at;
+    for (size_t line = 1; *(at += strspn(at, " \t\r\n"));) {
+        for (; text < at; text++)
+            line += *text == '\n';
         if (*at == '#') {
             at += strcspn(at, "\n");
         } else if (!parse_line(&at, options, error)) {
-            size_t line = 1;
-            for (; text < start; text++)
-                line += *text == '\n';
             g_prefix_error(error, "line %zu: ", line);
             return false;
+        } else if (lines) {
+            g_array_append_val(lines, line);
         }
     }
     return true;
@@ -83,7 +69,7 @@ char *spec_print(const Options *options)
         const char *pair = options->given->pdata[i];
         g_autofree char *key = g_strndup(pair, strcspn(pair, "="));
         const char *value = pair + strlen(key) + 1;
-        if (value != options_given(options, key))
+        if (!options_in_force(options, i))
             continue;
         bool plain = g_regex_match_simple("^[^\\s'\"]([^\\r\\n]*\\S)?\\z", value, 0, 0);
         g_autofree char *spelled = plain ? g_strdup(value) : g_shell_quote(value);

@@ -1,0 +1,172 @@
+/* sort and distinct. */
+#include "recipe/step.h"
+#include "recipe/workbench.h"
+#include "steps/order_key.h"
+
+typedef struct {
+    Flow *flow;
+    Workbench *bench;
+    sqlite3_stmt *statement;
+    Buffer entry;
+    Batch *out;
+    uint64_t given;
+    bool has_ended;
+} Ordering;
+
+static void ordering_free(void *pointer)
+{
+    Ordering *self = pointer;
+    workbench_free(self->bench);
+    buffer_clear(&self->entry);
+    g_free(self);
+}
+
+static Ordering *ordering_new(Flow *flow, GError **error)
+{
+    Ordering *self = flow->state =
+        g_memdup2(&(Ordering){flow, workbench_new(flow->recipe, error)}, sizeof *self);
+    return self->bench ? self : NULL;
+}
+
+/* An entry sorts as bytes: the keys, the row's number for ties, the row, and the length of the row. */
+static bool make_entry(void *context, GError **error)
+{
+    Ordering *self = context;
+    const Operation *operation = self->flow->operation;
+    const bool *descends = operation->data;
+    const Value *row =
+        upstream_next(&self->flow->input, self->out, self->flow->recipe->options->max_errors, error);
+    if (!row)
+        return false;
+    Buffer *entry = &self->entry;
+    entry->length = 0;
+    for (size_t i = 0; i < operation->reads->len; i++) {
+        size_t start = entry->length;
+        order_key_append(entry, operation_input(operation, row, i), &operation->read->columns[i]);
+        for (size_t at = start; descends[i] && at < entry->length; at++)
+            entry->data[at] = (char)~entry->data[at];
+    }
+    buffer_append(entry, &(uint64_t){GUINT64_TO_BE((uint64_t)self->flow->rows++)}, sizeof(uint64_t));
+    size_t start = entry->length;
+    slots_pack(entry, row, operation->visible);
+    buffer_append(entry, &(size_t){entry->length - start}, sizeof(size_t));
+    return true;
+}
+
+static void give_entry(void *context, sqlite3_context *result, G_GNUC_UNUSED size_t column)
+{
+    const Buffer *entry = &((Ordering *)context)->entry;
+    sqlite3_result_blob64(result, entry->data, entry->length, SQLITE_STATIC);
+}
+
+static bool begin_sort(Flow *flow, GError **error)
+{
+    Ordering *self = ordering_new(flow, error);
+    if (!self)
+        return false;
+    self->bench->advance = make_entry;
+    self->bench->give = give_entry;
+    self->bench->context = self;
+    return workbench_declare_rows(self->bench, "entry, ", error) &&
+           (self->statement =
+                workbench_prepare(self->bench, "SELECT entry FROM " WORKBENCH_ROWS " ORDER BY 1", error));
+}
+
+static Fetch pull_sorted(Flow *flow, Batch *batch, GError **error)
+{
+    if (!flow->state && !begin_sort(flow, error))
+        return FETCH_FAILED;
+    Ordering *self = flow->state;
+    self->out = batch;
+    for (size_t bytes = 0;
+         !self->has_ended && bytes < BATCH_BYTES && batch->rows < batch_row_limit(batch->width);) {
+        int code = sqlite3_step(self->statement);
+        self->has_ended = code == SQLITE_DONE;
+        if (code != SQLITE_ROW && code != SQLITE_DONE) {
+            workbench_fail(self->bench, error);
+            return FETCH_FAILED;
+        }
+        if (self->has_ended)
+            break;
+        const char *entry = sqlite3_column_blob(self->statement, 0);
+        const char *end = entry + sqlite3_column_bytes(self->statement, 0) - sizeof(size_t);
+        size_t length;
+        memcpy(&length, end, sizeof length);
+        slots_unpack(batch, end - length, length, flow_next_row(batch), flow->operation->visible);
+        batch_keep_row(batch, ++self->given);
+        bytes += length;
+    }
+    return batch->rows || batch->rejects->len ? FETCH_MORE : FETCH_END;
+}
+
+bool plan_sort(Planner *planner, GError **error)
+{
+    g_auto(GStrv) terms = words_take_list(planner, error);
+    if (!terms)
+        return false;
+    Operation *operation = planner_add(planner, OPERATION_RENUMBERS);
+    bool *descends = operation->data = g_new0(bool, g_strv_length(terms));
+    operation->free_data = g_free;
+    operation->pull = pull_sorted;
+    operation->free_state = ordering_free;
+    for (size_t i = 0; terms[i]; i++)
+        terms[i][order_term_parse(terms[i], &descends[i])] = '\0';
+    return planner_read_named(planner, operation, terms, error);
+}
+
+static bool begin_distinct(Flow *flow, GError **error)
+{
+    Ordering *self = ordering_new(flow, error);
+    return self &&
+           workbench_run(self->bench, "CREATE TABLE seen (row PRIMARY KEY) WITHOUT ROWID; BEGIN", error) &&
+           (self->statement = workbench_prepare(self->bench, "INSERT OR IGNORE INTO seen VALUES (?)", error));
+}
+
+/* Values are the same only if they print alike: 1.10 may be a version, and no repeat of 1.1. */
+static void append_spelling(Buffer *entry, const Value *value)
+{
+    char *start = buffer_reserve(entry, value_text_bound(value) + 1 + sizeof(uint32_t));
+    *start = (char)(value->kind == VALUE_NULL                                 ? 0
+                    : value->kind == VALUE_TEXT || value->kind == VALUE_FIELD ? 1
+                                                                              : 2);
+    char *end = value_put_text(start + 1, value);
+    buffer_end_at(entry,
+                  put_bytes(end, (const char *)&(uint32_t){(uint32_t)(end - start)}, sizeof(uint32_t)));
+}
+
+static Fetch pull_distinct(Flow *flow, Batch *batch, GError **error)
+{
+    Fetch outcome = flow->state || begin_distinct(flow, error) ? upstream_fetch(&flow->input, batch, error)
+                                                               : FETCH_FAILED;
+    Ordering *self = flow->state;
+    size_t kept = 0;
+    for (size_t r = 0; r < batch->rows; r++) {
+        self->entry.length = 0;
+        for (size_t i = 0; i < flow->operation->reads->len; i++)
+            append_spelling(&self->entry, operation_input(flow->operation, batch_row(batch, r), i));
+        if (sqlite3_bind_blob64(self->statement, 1, self->entry.data, self->entry.length, SQLITE_STATIC) !=
+                SQLITE_OK ||
+            sqlite3_step(self->statement) != SQLITE_DONE) {
+            workbench_fail(self->bench, error);
+            return FETCH_FAILED;
+        }
+        if (sqlite3_changes(self->bench->db))
+            batch_move_row(batch, kept++, r);
+        sqlite3_reset(self->statement);
+    }
+    batch->rows = kept;
+    return outcome;
+}
+
+bool plan_distinct(Planner *planner, GError **error)
+{
+    Operation *operation = planner_add(planner, OPERATION_DROPS | OPERATION_COMPARES_ROWS);
+    operation->pull = pull_distinct;
+    operation->free_state = ordering_free;
+    if (words_ended(planner)) {
+        planner_read_all(planner, operation);
+        return true;
+    }
+    g_auto(GStrv) names = words_take_list(planner, error);
+    return names && planner_read_named(planner, operation, names, error);
+}
