@@ -24,7 +24,7 @@ engine_sources = files(
   'copy/batch_spool.c', 'copy/create.c', 'copy/export.c', 'copy/file_feed.c', 'copy/load.c',
   'copy/mapping.c', 'copy/output.c', 'copy/pump.c', 'copy/reading.c', 'copy/spool.c', 'copy/table_feed.c',
   'copy/file_sink.c', 'copy/joined_feed.c', 'copy/sifting_sink.c', 'copy/sliced_feed.c',
-  'copy/store.c', 'copy/store_read.c', 'copy/store_write.c', 'copy/stored_feed.c', 'copy/write.c',
+  'copy/store.c', 'copy/store_read.c', 'copy/store_stripes.c', 'copy/store_write.c', 'copy/stored_feed.c', 'copy/write.c',
   'transfer/check.c', 'transfer/compare.c', 'transfer/crew.c', 'transfer/cuts.c', 'transfer/definitions.c',
   'transfer/deal.c', 'transfer/deal_marks.c', 'transfer/marks.c', 'transfer/share.c',
   'transfer/drafts.c', 'transfer/dry_run.c', 'transfer/inputs.c', 'transfer/inputs_files.c',

@@ -2,7 +2,8 @@
 #include "ssh.h"
 
 /* libssh2 keeps requests in flight only for as much as it is given at once. */
-enum { WINDOW_BYTES = 1 << 20, NAME_BYTES = 4096 };
+enum { WINDOW_BYTES = 1 << 20, LEAST_READ_BYTES = 8192, NAME_BYTES = 4096 };
+enum { BLOCK_BYTES = 4 << 20, SYNC_BYTES = 8 * BLOCK_BYTES };
 
 static bool fail_sftp(Ssh *ssh, GError **error)
 {
@@ -155,6 +156,24 @@ static ByteSource *read_file(StoreLink *link, const char *path, uint64_t offset,
     return &self->source;
 }
 
+static bool get_block(StoreLink *link, const char *path, StoredBlock *block, size_t length, GError **error)
+{
+    Ssh *ssh = ssh_of(link);
+    LIBSSH2_SFTP_HANDLE *file = open_handle(ssh, path, LIBSSH2_SFTP_OPENFILE, LIBSSH2_FXF_READ, 0, error);
+    if (!file)
+        return false;
+    libssh2_sftp_seek64(file, block->offset);
+    buffer_reserve(&block->bytes, length);
+    for (ssize_t got = 1; got && block->bytes.length < length; block->bytes.length += (size_t)got) {
+        /* libssh2 asks the server for four times as much, which must not run far past the block. */
+        size_t left = length - block->bytes.length, wanted = MAX(left / 4, MIN(left, LEAST_READ_BYTES));
+        if ((got = SSH_CALL(ssh, libssh2_sftp_read(file, block->bytes.data + block->bytes.length, wanted))) <
+            0)
+            return fail_sftp(ssh, error);
+    }
+    return SFTP_RUN(ssh, libssh2_sftp_close_handle(file), error);
+}
+
 static bool explain_overwriting(GError **error)
 {
     if (error_code(*error) == ENOTSUP)
@@ -187,15 +206,15 @@ static bool put_block(StoreLink *link, StoredDraft *draft, const StoredBlock *bl
         return false;
     libssh2_sftp_seek64(file, block->offset);
     for (size_t done = 0; done < block->bytes.length;) {
-        ssize_t confirmed =
-            SSH_CALL(ssh, libssh2_sftp_write(file, block->bytes.data + done,
-                                             MIN(block->bytes.length - done, 2 * (size_t)WINDOW_BYTES)));
+        ssize_t confirmed = SSH_CALL(ssh, libssh2_sftp_write(file, block->bytes.data + done,
+                                                             MIN(block->bytes.length - done, WINDOW_BYTES)));
         if (confirmed < 0)
             return fail_sftp(ssh, error);
         done += (size_t)confirmed;
     }
-    /* Not every server has fsync. */
-    if (block->is_last && SSH_CALL(ssh, libssh2_sftp_fsync(file)) < 0 &&
+    /* Syncing on the way leaves little for the end to wait for. Not every server has fsync. */
+    if ((block->is_last || block->offset % SYNC_BYTES >= SYNC_BYTES - BLOCK_BYTES) &&
+        SSH_CALL(ssh, libssh2_sftp_fsync(file)) < 0 &&
         libssh2_sftp_last_error(ssh->sftp) != LIBSSH2_FX_OP_UNSUPPORTED)
         return fail_sftp(ssh, error);
     return SFTP_RUN(ssh, libssh2_sftp_close_handle(file), error);
@@ -217,13 +236,14 @@ static bool publish(StoreLink *link, StoredDraft *draft, const char *path, GErro
 
 const StoreDriver SFTP_STORE = {
     .scheme = "sftp",
-    .block_bytes = 4 << 20,
-    .lanes = 2, /* libssh2 encrypts more slowly than a server decrypts */
+    .block_bytes = BLOCK_BYTES,
+    .lanes = 3, /* libssh2's ciphers are half as fast as a server's, and one lane may be waiting for a disk */
     .connect = connect_link,
     .disconnect = ssh_disconnect,
     .stat = stat_path,
     .list = list_folder,
     .read = read_file,
+    .get = get_block,
     .make_folder = make_folder,
     .remove = remove_file,
     .begin_draft = begin_draft,

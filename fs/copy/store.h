@@ -56,7 +56,11 @@ char *shipment_draft_location(const Shipment *shipment);
 /* Heeds no cancel. Fails with ERROR_OUTCOME_UNKNOWN if it cannot learn whether it happened. */
 bool shipment_publish(Shipment *shipment, const char *location, GError **error);
 
-/* Between the files of the store: one piece of work, over as many links as it takes.
+/* Between the files of the store. */
+bool stored_check_same(const StoredInfo *expected, const StoredInfo *now, GError **error);
+ByteSource *store_read_in_stripes(Store *store, const char *location, const StoredInfo *expected);
+
+/* One piece of work, over as many links as it takes.
  *
  *     g_auto(Attempts) attempts = attempts_begin(...);
  *     while (attempts_next(&attempts))

@@ -11,10 +11,9 @@ typedef struct {
     bool ended;
 } Download;
 
-static bool check_same(const Download *self, const StoredInfo *now, GError **error)
+bool stored_check_same(const StoredInfo *expected, const StoredInfo *now, GError **error)
 {
-    return (now->kind == STORED_FILE && now->size == self->expected.size &&
-            now->version == self->expected.version) ||
+    return (now->kind == STORED_FILE && now->size == expected->size && now->version == expected->version) ||
            fail(error, ESTALE, "the file changed while it was read; run the job again once it is complete");
 }
 
@@ -29,7 +28,7 @@ static ByteSource *open_at_offset(Download *self)
             "the download broke off, and the server gives no way to tell that the file is still the "
             "same; run the job again");
     return driver->stat(attempts->link, attempts->path, &now, &attempts->error) &&
-                   check_same(self, &now, &attempts->error)
+                   stored_check_same(&self->expected, &now, &attempts->error)
                ? driver->read(attempts->link, attempts->path, self->offset, &attempts->error)
                : NULL;
 }
@@ -40,7 +39,8 @@ static void judge_end(Download *self)
     Attempts *attempts = &self->attempts;
     StoredInfo now = {STORED_NOTHING};
     if (attempts->store->driver->stat(attempts->link, attempts->path, &now, &attempts->error) &&
-        check_same(self, &now, &attempts->error) && now.size != UNKNOWN_SIZE && now.size != self->offset)
+        stored_check_same(&self->expected, &now, &attempts->error) && now.size != UNKNOWN_SIZE &&
+        now.size != self->offset)
         error_set(&attempts->error, self->offset < now.size ? ERROR_DROPPED : EIO,
                   "the download ended after %" G_GUINT64_FORMAT " of its %" G_GUINT64_FORMAT " bytes",
                   self->offset, now.size);
@@ -90,8 +90,12 @@ ByteSource *store_read(Store *store, const char *location, const StoredInfo *exp
         return NULL;
     if (!expected && found.kind != STORED_FILE)
         return fail_null(error, ENOENT, "there is no file %s", location);
+    expected = expected ? expected : &found;
+    if (store->driver->get && expected->size != UNKNOWN_SIZE &&
+        expected->size > 2 * store->driver->block_bytes)
+        return store_read_in_stripes(store, location, expected);
     Download *self = g_new(Download, 1);
-    *self = (Download){{read_on, free_download}, g_strdup(location), expected ? *expected : found};
+    *self = (Download){{read_on, free_download}, g_strdup(location), *expected};
     self->attempts = attempts_begin(store, "cannot read", self->location);
     return &self->source;
 }

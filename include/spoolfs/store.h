@@ -50,8 +50,8 @@ typedef struct {
 
 struct StoreDriver {
     const char *scheme; /* "" for local paths */
-    size_t block_bytes; /* what one put should carry */
-    size_t lanes;       /* puts that may be under way while the next block is made; with two, in any order */
+    size_t block_bytes; /* what one put or get should carry */
+    size_t lanes;       /* blocks that may be under way at once; with several, in any order */
     /* A draft is an upload to its final path, in at most 10,000 blocks, and cannot be read or moved. */
     bool uploads_in_parts;
 
@@ -65,6 +65,10 @@ struct StoreDriver {
     char **(*list)(StoreLink *link, const char *folder, GError **error);
     /* The source has the link to itself. If it is freed before its end, the link is not used again. */
     ByteSource *(*read)(StoreLink *link, const char *path, uint64_t offset, GError **error);
+
+    /* Optional, where one link is too slow: adds this many bytes to a block, or as many as the file has
+     * there. */
+    bool (*get)(StoreLink *link, const char *path, StoredBlock *block, size_t length, GError **error);
 
     /* The rest is NULL for a store that can only be read. */
     /* For a folder that is missing, in one that is not. NULL where folders need no making. */
