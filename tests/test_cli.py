@@ -110,7 +110,9 @@ def test_a_missing_mount_point_is_named(spoolfs, sqlite):
 
 
 def test_a_source_is_named_after_its_file_or_database(mount, sqlite, postgres):
-    assert mount(sqlite.source, postgres.source).list() == sorted([".jobs", "shop", postgres.database])
+    assert mount(sqlite.source, postgres.source).list() == sorted(
+        [".jobs", ".pipes", "shop", postgres.database]
+    )
 
 
 def test_an_equals_sign_in_a_url_does_not_start_a_name(mount, postgres):

@@ -30,27 +30,27 @@ def test_with_no_sources_given_all_of_the_config_is_mounted(mount, write_config,
     write_config("# Both databases.\n" + group(sqlite) + "\n" + group(postgres))
     mounted = mount()
 
-    assert mounted.list() == [".jobs", "pg", "shop"]
+    assert mounted.list() == [".jobs", ".pipes", "pg", "shop"]
     assert mounted.read("shop/main/people.csv") == mounted.read("pg/public/people.csv") == PEOPLE_CSV
 
 
 def test_a_bare_name_picks_one_source(mount, write_config, sqlite, postgres):
     write_config(group(sqlite) + group(postgres))
 
-    assert mount("pg").list() == [".jobs", "pg"]
+    assert mount("pg").list() == [".jobs", ".pipes", "pg"]
 
 
 def test_a_named_source_mixes_with_one_from_the_command_line(mount, write_config, sqlite, postgres):
     write_config(group(postgres))
 
-    assert mount("pg", sqlite.argument).list() == [".jobs", "pg", "shop"]
+    assert mount("pg", sqlite.argument).list() == [".jobs", ".pipes", "pg", "shop"]
 
 
 def test_config_option_replaces_the_default_file(mount, write_config, new_sqlite, tmp_path):
     write_config(group(new_sqlite("usual")))
     (tmp_path / "special.ini").write_text(group(new_sqlite("special")))
 
-    assert mount("--config", "special.ini").list() == [".jobs", "special"]
+    assert mount("--config", "special.ini").list() == [".jobs", ".pipes", "special"]
 
 
 def test_without_xdg_config_home_the_file_is_under_dot_config(mount, sandbox, sqlite):
@@ -58,7 +58,7 @@ def test_without_xdg_config_home_the_file_is_under_dot_config(mount, sandbox, sq
     (sandbox.home / ".config/spoolfs").mkdir(parents=True)
     (sandbox.home / ".config/spoolfs/config").write_text(group(sqlite))
 
-    assert mount().list() == [".jobs", "shop"]
+    assert mount().list() == [".jobs", ".pipes", "shop"]
 
 
 def test_read_only_binds_its_own_source(mount, write_config, new_sqlite):

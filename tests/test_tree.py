@@ -33,7 +33,7 @@ def visible(names):
 def test_the_root_lists_sources_and_jobs(mount, db):
     mounted = mount(db)
 
-    assert mounted.list(mounted.path) == [".jobs", "db"]
+    assert mounted.list(mounted.path) == [".jobs", ".pipes", "db"]
 
 
 def test_a_source_lists_its_schemas_but_not_the_system_ones(mount, db):
@@ -218,7 +218,7 @@ def test_a_source_that_is_down_fails_alone_and_comes_back(mount, sqlite, disposa
 
     with pytest.raises(OSError):
         mounted.read("pg/public/people.csv")
-    assert mounted.list() == [".jobs", "pg", "shop"]
+    assert mounted.list() == [".jobs", ".pipes", "pg", "shop"]
     assert mounted.read("shop/main/people.csv") == PEOPLE_CSV
 
     disposable_postgres.server.start()

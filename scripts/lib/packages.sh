@@ -10,7 +10,7 @@ declare -A PACKAGES_FOR=(
             openssl time"
     [servers]="curl libcap2 libwrap0 munge slurm-client slurmctld slurmd"
     [lint]="clang-format clang-tidy shellcheck black flake8 mypy"
-    [bench]="postgresql sqlite3 time python3 openssh-client openssh-server"
+    [bench]="postgresql sqlite3 time python3 openssh-client openssh-server miller"
 )
 
 is_installed() {

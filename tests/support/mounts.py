@@ -103,8 +103,11 @@ class Mount:
     def open_spools(self) -> int:
         return len(self._spool_sizes())
 
+    def spooled(self) -> int:
+        return sum(self._spool_sizes())
+
     def await_spooled(self, size: int) -> None:
-        wait_until(lambda: sum(self._spool_sizes()) >= size, f"{size} bytes have reached the mount")
+        wait_until(lambda: self.spooled() >= size, f"{size} bytes have reached the mount")
 
     def await_logged(self, text: str) -> None:
         wait_until(lambda: text in self.log(), f"the log says {text!r}")
