@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import time
 
 import pytest
@@ -146,19 +147,24 @@ def test_bad_rows_go_to_the_rejects(pipes, last):
 def test_head_of_an_endless_pipe_answers_and_the_pipe_then_rests(pipes, sh):
     pipes.write("p", ENDLESS, "filter n % 2 = 0", "set square = n * n")
 
-    assert sh("head -n 3 mnt/.pipes/p.csv").stdout == "n,square\n2,4\n4,16\n"
+    for command in ("head -n 3 p.csv", "cat p.csv | head -n 3", "sed 3q p.csv", "grep -m 3 . p.csv"):
+        assert sh(f"cd mnt/.pipes; {command}", check=False).stdout == "n,square\n2,4\n4,16\n"
 
-    with open(pipes.path / "p.csv", "rb", buffering=0) as result:
-        assert result.read(2) == b"n,"
-        sizes = [-1]
+    sizes = [-1]
 
-        def is_at_rest():
-            time.sleep(0.3)
-            sizes.append(pipes.mounted.spooled())
-            return sizes[-1] == sizes[-2]
+    def is_at_rest():
+        time.sleep(0.3)
+        sizes.append(pipes.mounted.spooled())
+        return sizes[-1] == sizes[-2]
 
+    # Python's own open asks for the size.
+    descriptor = os.open(pipes.path / "p.csv", os.O_RDONLY)
+    try:
+        assert os.read(descriptor, 2) == b"n,"
         wait_until(is_at_rest, "the spool stops growing")
-        assert sizes[-1] < 64 << 20
+    finally:
+        os.close(descriptor)
+    assert sizes[-1] < 64 << 20
     wait_until(lambda: pipes.mounted.open_spools() == 0, "the spools are closed")
 
 

@@ -106,7 +106,7 @@ def test_a_step_on_text(on_texts, step, values, rows):
         ("cast name integer", 'name = "Ada"'),
         ("cast name money", "the types are"),
         ("trim id", "is not text"),
-        ('replace name "(" with ""', "parenthesis"),
+        ('replace name "(" with ""', "regular expression"),
         ('extract a,b from name "x"', "needs a group"),
         ('split name on "," into a,b', "has 1 parts, not 2"),
         ("limit -1", "a number of rows"),

@@ -26,7 +26,11 @@ static const Column *find_column(const char *pair, const Shape *shape, const cha
             return column;
     }
     g_autofree char *names = shape_list_names(shape);
-    return fail_null(error, ERROR_DATA, "write find=COLUMN:VALUE; the columns are %s", names);
+    int length = (int)strcspn(pair, ":");
+    return pair[length]
+               ? fail_null(error, ERROR_DATA, "find: there is no column \"%.*s\"; the columns are %s", length,
+                           pair, names)
+               : fail_null(error, ERROR_DATA, "write find=COLUMN:VALUE; the columns are %s", names);
 }
 
 static void read_loosely(Batch *memory, const Column *column, Value *value)

@@ -3,8 +3,8 @@
 
 void number_spelling_init(NumberSpelling *spelling, const Options *options, bool decimal_in_doubt)
 {
-    spelling->thousands = options->thousands && *options->thousands ? options->thousands : NULL;
-    spelling->decimal = options->decimal;
+    *spelling = (NumberSpelling){options->decimal,
+                                 options->thousands && *options->thousands ? options->thousands : NULL};
     if (!spelling->decimal && g_strcmp0(spelling->thousands, ".") == 0)
         spelling->decimal = ',';
     if (!spelling->decimal && (!decimal_in_doubt || g_strcmp0(spelling->thousands, ",") == 0))
