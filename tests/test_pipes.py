@@ -147,8 +147,8 @@ def test_bad_rows_go_to_the_rejects(pipes, last):
 def test_head_of_an_endless_pipe_answers_and_the_pipe_then_rests(pipes, sh):
     pipes.write("p", ENDLESS, "filter n % 2 = 0", "set square = n * n")
 
-    for command in ("head -n 3 p.csv", "cat p.csv | head -n 3", "sed 3q p.csv", "grep -m 3 . p.csv"):
-        assert sh(f"cd mnt/.pipes; {command}", check=False).stdout == "n,square\n2,4\n4,16\n"
+    for command in ("head -n 3", "cat", "sed 3q", "grep -m 3 .", "awk 1", "cut -b 1-", "jq -rR ."):
+        assert sh(f"{command} mnt/.pipes/p.csv | head -n 3", check=False).stdout == "n,square\n2,4\n4,16\n"
 
     sizes = [-1]
 

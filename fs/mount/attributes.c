@@ -97,7 +97,8 @@ static bool measure_open(Request *request, Node *node, const Process *asker, str
         content = own ? NULL : node->content;
     }
     uint64_t size = HUGE_SIZE;
-    bool needs_truth = node->entry.kind == ENTRY_STORED || !(asker->habits & PROGRAM_READS_TO_END);
+    bool needs_truth =
+        node->entry.kind == ENTRY_STORED || !(asker->habits & (PROGRAM_READS_TO_END | PROGRAM_STREAMS));
     if (content && needs_truth && !content->size(content, &size, &request->cancel, error))
         return false;
     if (content)

@@ -19,6 +19,7 @@ typedef enum {
     PROGRAM_DEAFENS_TO_QUIT = 1 << 10,    /* ignores SIGUSR1 and SIGUSR2 only once it is on its way out */
     PROGRAM_STAGES = 1 << 11,             /* removes its scratch file only when a transfer has failed */
     PROGRAM_MAY_TRUST_STAT = 1 << 12,     /* runs code of which some has that habit, and most does not */
+    PROGRAM_STREAMS = 1 << 13,            /* asks for the size only to choose a buffer */
 } ProgramHabits;
 
 /* `name` is the process's own, as ps shows it. */

@@ -53,10 +53,11 @@ static bool make_entry(void *context, GError **error)
     return true;
 }
 
+/* As text, for which SQLite's sorter has a faster comparison. */
 static void give_entry(void *context, sqlite3_context *result, G_GNUC_UNUSED size_t column)
 {
     const Buffer *entry = &((Ordering *)context)->entry;
-    sqlite3_result_blob64(result, entry->data, entry->length, SQLITE_STATIC);
+    sqlite3_result_text64(result, entry->data, entry->length, SQLITE_STATIC, SQLITE_UTF8);
 }
 
 static bool begin_sort(Flow *flow, GError **error)
