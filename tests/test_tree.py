@@ -39,7 +39,7 @@ def test_the_root_lists_sources_and_jobs(mount, db):
 def test_a_source_lists_its_schemas_but_not_the_system_ones(mount, db):
     mounted = mount(db)
 
-    assert mounted.list(mounted.path / "db") == [".journals", ".queries", db.schema]
+    assert mounted.list(mounted.path / "db") == [".journals", ".queries", ".services", db.schema]
 
 
 def test_the_log_and_last_error_are_there_from_the_start(mount, sqlite):

@@ -9,6 +9,7 @@ const DatabaseDriver POSTGRES_DRIVER = {
     .has_exact_decimals = true,
     .stager = &PG_STAGER,
     .journaler = &PG_JOURNALER,
+    .viewer = &PG_VIEWER,
 
     .accepts = pg_accepts,
     .locate = pg_locate,

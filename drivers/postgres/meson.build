@@ -2,4 +2,4 @@ postgres_sources = files('together.c', 'user_sql.c', 'read_bound.c', 'stager.c',
   'catalog.c', 'commit.c', 'connection.c', 'constrain.c', 'copy_in.c', 'copy_out.c',
   'create.c', 'decode.c', 'define.c',
   'driver.c', 'encode.c', 'errors.c', 'extras.c', 'location.c', 'merge.c', 'prerequisites.c', 'query.c', 'read.c',
-  'sequences.c', 'shards.c', 'statement.c', 'suspend.c', 'transaction.c', 'types.c', 'write.c')
+  'sequences.c', 'shards.c', 'statement.c', 'suspend.c', 'transaction.c', 'types.c', 'viewer.c', 'write.c')

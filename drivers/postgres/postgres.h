@@ -6,6 +6,7 @@
 
 #include "spoolfs/journaler.h"
 #include "spoolfs/stager.h"
+#include "spoolfs/viewer.h"
 
 #define PG_DIALECT "postgresql"
 enum { PG_MAX_NAME_BYTES = 63 };
@@ -35,8 +36,12 @@ static inline Postgres *pg_of(Connection *db)
 extern const DatabaseDriver POSTGRES_DRIVER;
 extern const Stager PG_STAGER;
 extern const Journaler PG_JOURNALER;
+extern const Viewer PG_VIEWER;
 
 #define PG_IS_OURS(name) "starts_with(" name ", '" OWN_NAME_PREFIX "')"
+
+/* viewer.c: for the transaction that has just begun. */
+bool pg_show_batch(Postgres *pg, GError **error);
 
 /* location.c */
 bool pg_accepts(const char *location);

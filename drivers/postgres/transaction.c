@@ -25,7 +25,7 @@ static bool begin(Postgres *pg, const char *kind, const Options *options, const 
     if (pg->watches_client)
         sql_append(sql, "SET LOCAL client_connection_check_interval = 1000;");
     g_string_append(sql, then);
-    return pg_script(pg, sql->str, error);
+    return pg_script(pg, sql->str, error) && pg_show_batch(pg, error);
 }
 
 /* Each statement takes its snapshot after its locks, so it cannot see a rewritten table as empty. */

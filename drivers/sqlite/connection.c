@@ -79,6 +79,7 @@ static bool configure(Sqlite *sqlite, GError **error)
     sqlite3_busy_handler(sqlite->handle, wait_for_lock, sqlite);
     sqlite3_progress_handler(sqlite->handle, STEPS_BETWEEN_POLLS, should_stop, db);
     sqlite_add_take_row(db);
+    sqlite_add_batch_functions(db);
     sqlite_switch(db, SQLITE_DBCONFIG_DEFENSIVE, true);
     sqlite_switch(db, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, false);
     sqlite_switch(db, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, false);

@@ -11,6 +11,7 @@ const DatabaseDriver SQLITE_DRIVER = {
     .writer_locks_database = true,
     .stager = &SQLITE_STAGER,
     .journaler = &SQLITE_JOURNALER,
+    .viewer = &SQLITE_VIEWER,
 
     .accepts = sqlite_accepts,
     .locate = sqlite_locate,

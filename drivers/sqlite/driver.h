@@ -5,6 +5,7 @@
 
 #include "spoolfs/journaler.h"
 #include "spoolfs/stager.h"
+#include "spoolfs/viewer.h"
 
 #define SQLITE_DIALECT "sqlite"
 #define SQLITE_SCHEMA_NAME "main"
@@ -12,6 +13,7 @@
 extern const DatabaseDriver SQLITE_DRIVER;
 extern const Stager SQLITE_STAGER;
 extern const Journaler SQLITE_JOURNALER;
+extern const Viewer SQLITE_VIEWER;
 
 #define SQLITE_IS_OURS "instr(name, '" OWN_NAME_PREFIX "') = 1"
 #define SQLITE_OWN_PARAMETER ":" OWN_NAME_PREFIX
@@ -46,6 +48,10 @@ bool sqlite_reset(Connection *db);
 
 /* Sets one of the SQLITE_DBCONFIG flags. Unlike their pragmas, these work inside a transaction. */
 void sqlite_switch(Connection *db, int flag, bool on);
+
+/* viewer.c */
+
+void sqlite_add_batch_functions(Connection *db);
 
 /* statement.c */
 

@@ -69,7 +69,7 @@ static Listing *fetch(Source *source, const char *schema, Cancel *cancel, GError
         return NULL;
     for (guint i = listing->tables->len; i-- > 0;) {
         const TableEntry *entry = listing->tables->pdata[i];
-        if (entry->kind == TABLE_PLAIN && g_str_has_prefix(entry->name.name, OWN_NAME_PREFIX))
+        if (entry->kind != TABLE_PARTITIONED && g_str_has_prefix(entry->name.name, OWN_NAME_PREFIX))
             g_ptr_array_remove_index(listing->tables, i);
     }
     listing->index = g_hash_table_new(g_str_hash, g_str_equal);

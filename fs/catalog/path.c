@@ -2,8 +2,29 @@
 
 #include <string.h>
 
+/* As in @?limit=5&find=name:Ada+L, which a web server can make of a URL without decoding it. */
+static bool add_url_query(Options *options, const char *query, GError **error)
+{
+    GUriParamsIter pairs;
+    GError *malformed = NULL;
+    g_uri_params_iter_init(&pairs, query, -1, "&", G_URI_PARAMS_WWW_FORM);
+    for (;;) {
+        g_autofree char *key = NULL, *value = NULL;
+        if (!g_uri_params_iter_next(&pairs, &key, &value, &malformed))
+            break;
+        if (!options_set(options, key, value, SCOPE_PATH, error))
+            return false;
+    }
+    error_adopt(&malformed, ERROR_DATA);
+    if (malformed)
+        g_propagate_error(error, malformed);
+    return !malformed;
+}
+
 static bool add_option(Options *options, const char *directory, GError **error)
 {
+    if (directory[1] == '?')
+        return add_url_query(options, directory + 2, error);
     g_autoptr(GString) pair = g_string_new(directory + 1);
     g_string_replace(pair, "%2F", "/", 0);
     return options_set_pair(options, pair->str, SCOPE_PATH, error);

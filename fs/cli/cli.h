@@ -10,6 +10,7 @@ ExitCode cli_fail(ExitCode code, const GError *error);
 ExitCode mount_command(int count, char **arguments);
 ExitCode unmount_command(int count, char **arguments);
 ExitCode run_command(int count, char **arguments);
+ExitCode publish_command(int count, char **arguments);
 void print_help(void);
 
 /* What the command line says about sources. */

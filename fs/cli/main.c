@@ -8,6 +8,7 @@
 static const char USAGE[] = "Usage: spoolfs mount [OPTIONS] MOUNTPOINT [[NAME=]SOURCE]...\n"
                             "       spoolfs unmount MOUNTPOINT\n"
                             "       spoolfs run [OPTIONS] [JOBFILE] [KEY=VALUE]...\n"
+                            "       spoolfs publish MOUNTPOINT/SOURCE/SCHEMA --out DIR [OPTIONS]\n"
                             "       spoolfs --help | --version\n";
 
 static const char HELP[] =
@@ -28,7 +29,7 @@ static const char HELP[] =
     "  --max-spool SIZE       the most that may be spooled at once, such as 20G\n"
     "  --max-connections N    to each source (8)\n"
     "  --allow-path DIR       let jobs reach only the local files in these folders\n"
-    "  --config FILE           the config file ($XDG_CONFIG_HOME/spoolfs/config)\n"
+    "  --config FILE          the config file ($XDG_CONFIG_HOME/spoolfs/config)\n"
     "  --quiet                write no message to the terminals of programs\n"
     "  --verbose              with -f, copy the log to standard error\n"
     "  -o OPTION[,...]        FUSE's own options, such as allow_other, and umask=NNN\n"
@@ -39,6 +40,12 @@ static const char HELP[] =
     "  --quiet                print only errors\n"
     "  --serve                take a job on standard input, as host= and executor= start it\n"
     "  and those of mount from --read-only to --config, except --allow-drop\n"
+    "\n"
+    "Options of publish, which writes nginx.conf and openapi.json to serve a schema over HTTP:\n"
+    "  --out DIR              where they go; then run: nginx -p DIR -c nginx.conf\n"
+    "  --listen ADDR:PORT     in place of 127.0.0.1:8080\n"
+    "  --writable             let PUT load tables\n"
+    "  --password-file FILE   USER:HASH lines; needed to write, or to listen beyond loopback\n"
     "\n"
     "Keys, for jobs, --set, the config file, and option directories such as @limit=10/:\n";
 
@@ -71,6 +78,8 @@ int main(int count, char **arguments)
         return (int)unmount_command(count - 1, arguments + 1);
     if (strcmp(command, "run") == 0)
         return (int)run_command(count - 1, arguments + 1);
+    if (strcmp(command, "publish") == 0)
+        return (int)publish_command(count - 1, arguments + 1);
     if (strcmp(command, "--version") == 0) {
         puts("spoolfs " SPOOLFS_VERSION);
     } else if (strcmp(command, "--help") == 0 || strcmp(command, "-h") == 0) {

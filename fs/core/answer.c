@@ -14,3 +14,11 @@ void answer_free(Answer *answer)
     g_ptr_array_unref(answer->cells);
     g_free(answer);
 }
+
+char **answer_column(const Answer *answer, size_t column)
+{
+    char **texts = g_new0(char *, answer->count + 1);
+    for (size_t row = 0; row < answer->count; row++)
+        texts[row] = g_strdup(answer_text(answer, row, column));
+    return texts;
+}

@@ -89,6 +89,8 @@ const OptionKey OPTION_KEYS[] = {
     {KEY(cursor, OPTION_TEXT, SCOPE_JOB), "COLUMN", NULL,
      "copy only rows at or past the last run's highest value"},
     {KEY(strategy, OPTION_TEXT, SCOPE_JOB), "FILE", NULL, "a SQL template that moves the staged rows"},
+    {KEY(service, OPTION_TEXT, SCOPE_JOB), "NAME", NULL,
+     "run as a batch of this service, whose views see the parameters"},
     {KEY(every, OPTION_DURATION, SCOPE_JOB), "DURATION", NULL,
      "run a saved job at this interval, such as 15m"},
     {KEY(needs, OPTION_LIST, SCOPE_JOB), "JOB,...", NULL,

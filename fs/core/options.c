@@ -223,6 +223,7 @@ void options_free(Options *options)
         else if (key->type >= OPTION_TEXT)
             g_free(*(char **)field_of(options, key));
     g_ptr_array_unref(options->given);
+    g_free(options->batch);
     g_free(options);
 }
 
@@ -343,6 +344,15 @@ const char *options_parameter(const Options *options, const char *name, GError *
     return value ? value
                  : fail_null(error, ERROR_DATA,
                              "the SQL has the parameter :%s; run it in a job with %s=VALUE", name, key);
+}
+
+bool options_check_whole(const Options *options, GError **error)
+{
+    const char *partial = options_partial_key(options);
+    return !partial || fail(error, EACCES,
+                            "a file under %s= is read-only, because saving it would replace the whole table; "
+                            "write to the table's own path",
+                            partial);
 }
 
 char **options_list_checks(const Options *options)

@@ -31,3 +31,16 @@ void json_append_string(Buffer *out, const char *text, size_t length);
 
 /* The same for any C string; what is not UTF-8 in it is replaced. */
 void json_append_text(Buffer *out, const char *text);
+char *json_quote(const char *text);
+
+/* For small documents, in C strings that need no slack. */
+typedef struct {
+    char *key; /* NULL in an array */
+    char *json;
+} JsonItem;
+
+/* An array of JsonItem, from an object or an array, as `opener` says; or NULL and a problem. */
+GArray *json_items(const char *json, char opener, const char **problem);
+/* These accept NULL, and give NULL for what is missing or is no string. */
+const char *json_member(const GArray *items, const char *key);
+char *json_text_of(const char *json);

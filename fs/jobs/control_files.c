@@ -1,19 +1,11 @@
 /* What is written to start, cancel and NAME.job. */
 #include "core/spec.h"
 #include "jobs/jobs_folder.h"
+#include "tree/control_file.h"
 
 enum { PIECE_BYTES = 64 * 1024 };
 
-typedef bool (*Command)(Jobs *jobs, char **words, GError **error);
-
-typedef struct {
-    Intake intake;
-    Jobs *jobs;
-    Command command;
-    GString *unread;
-} Control;
-
-static bool start_job(Jobs *jobs, char **words, GError **error)
+static bool start_job(void *jobs, char **words, G_GNUC_UNUSED Cancel *cancel, GError **error)
 {
     g_autoptr(GError) missing = NULL;
     g_autoptr(Options) keys = jobs_read_definition(jobs, *words, &missing);
@@ -32,58 +24,22 @@ static bool start_job(Jobs *jobs, char **words, GError **error)
     return jobs_start(jobs, *words, keys, true, error) != 0;
 }
 
-static bool cancel_jobs(Jobs *jobs, char **words, GError **error)
+static bool cancel_jobs(void *jobs, char **words, Cancel *cancel, GError **error)
 {
     for (; *words; words++)
-        if (!jobs_cancel(jobs, *words, &jobs->stopping, error))
+        if (!jobs_cancel(jobs, *words, cancel, error))
             return false;
     return true;
 }
 
-/* Obeys each whole line. A line goes on while a quote is open. */
-static bool obey(Intake *intake, const char *bytes, size_t length, GError **error)
-{
-    Control *self = (Control *)intake;
-    GString *unread = g_string_append_len(self->unread, bytes, (gssize)length);
-    if (unread->len > SPEC_MAX_BYTES || memchr(bytes, '\0', length))
-        return fail(error, ERROR_DATA, "write a line of text: NAME [KEY=VALUE]...");
-
-    for (const char *end = unread->str; (end = strchr(end, '\n'));) {
-        g_autofree char *line = g_strchomp(g_strndup(unread->str, (size_t)(end++ - unread->str)));
-        g_auto(GStrv) words = NULL;
-        g_autoptr(GError) unparsed = NULL;
-        if (!g_shell_parse_argv(line, NULL, &words, &unparsed) &&
-            !g_error_matches(unparsed, G_SHELL_ERROR, G_SHELL_ERROR_EMPTY_STRING))
-            continue;
-        end = g_string_erase(unread, 0, end - unread->str)->str;
-        if (words && !self->command(self->jobs, words, error))
-            return false;
-    }
-    return !unread->len || unread->str[unread->len - 1] != '\n' ||
-           fail(error, ERROR_DATA, "a quote is not closed; write a value of several lines in a .job file");
-}
-
-static void free_control(Intake *intake)
-{
-    g_string_free(((Control *)intake)->unread, true);
-    g_free(intake);
-}
-
-static Intake *control_new(Jobs *jobs, Command command)
-{
-    Control *self = g_new(Control, 1);
-    *self = (Control){{.free = free_control, .obey = obey}, jobs, command, g_string_new(NULL)};
-    return &self->intake;
-}
-
 Intake *start_intake_new(Jobs *jobs)
 {
-    return control_new(jobs, start_job);
+    return control_intake_new((ControlFile){start_job, jobs, NULL, "NAME [KEY=VALUE]..."});
 }
 
 Intake *cancel_intake_new(Jobs *jobs)
 {
-    return control_new(jobs, cancel_jobs);
+    return control_intake_new((ControlFile){cancel_jobs, jobs, NULL, "NAME..."});
 }
 
 typedef struct {

@@ -121,7 +121,7 @@ static void note_reader(const Request *request, Handle *handle)
         return;
     Process reader = process_of(request->thread);
     /* What an editor copies to its backup, just before it saves, is not what its user saw. */
-    if (reader.id &&
+    if (reader.id && !(reader.habits & PROGRAM_SERVES_MANY) &&
         !((reader.habits & PROGRAM_EDITS) && process_is_backing_up(reader.id, name_in(node->path))))
         ledger_record(request->mount->ledger, &reader, node->entry.identity, node->path, node->sighting);
 }

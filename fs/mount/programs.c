@@ -36,6 +36,7 @@ static const Program PROGRAMS[] = {
     {"sftp-server", false, PROGRAM_CLOSES_WHEN_DONE},
     {"sshd", false, PROGRAM_CLOSES_WHEN_DONE},
     {"sshd-session", false, PROGRAM_CLOSES_WHEN_DONE},
+    {"nginx", false, PROGRAM_SERVES_MANY},
     {"vim", false, PROGRAM_EDITS},
     {"vi", false, PROGRAM_EDITS},
     {"busybox vi", false, PROGRAM_EDITS},

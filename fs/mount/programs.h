@@ -20,6 +20,8 @@ typedef enum {
     PROGRAM_STAGES = 1 << 11,             /* removes its scratch file only when a transfer has failed */
     PROGRAM_MAY_TRUST_STAT = 1 << 12,     /* runs code of which some has that habit, and most does not */
     PROGRAM_STREAMS = 1 << 13,            /* asks for the size only to choose a buffer */
+    PROGRAM_SERVES_MANY =
+        1 << 14, /* what it reads for one client says nothing of what it writes for another */
 } ProgramHabits;
 
 /* `name` is the process's own, as ps shows it. */

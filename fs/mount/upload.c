@@ -126,7 +126,7 @@ bool upload_write(Request *request, Node *node, uint64_t offset, bool appending,
         return false;
     if (upload->intake->obey) {
         upload->written = size ? bytes[size - 1] != '\n' : upload->written;
-        if (!upload->intake->obey(upload->intake, bytes, size, &cause))
+        if (!upload->intake->obey(upload->intake, bytes, size, &request->cancel, &cause))
             abort_upload(request, node, cause);
         return recall_failure(upload, error);
     }
@@ -254,7 +254,7 @@ static bool load(Request *request, Node *node, const Process *closer, GError **e
     Upload *upload = node->upload;
     /* The last close ends a line that has no newline. */
     if (upload->intake->obey)
-        return upload->intake->obey(upload->intake, "\n", 1, error);
+        return upload->intake->obey(upload->intake, "\n", 1, &request->cancel, error);
     /* Without this, an rsync --inplace that was cut off would load what it had. */
     if (!upload->truncated && !upload->appending)
         return fail(

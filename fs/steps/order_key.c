@@ -42,9 +42,9 @@ static char *put_ordered(char *to, int64_t integer)
 static void append_decimal(Buffer *key, const Decimal *decimal)
 {
     DigitSpan span = decimal_span(decimal);
-    buffer_append_byte(key, span.first == span.end ? RANK_ZERO
-                            : decimal->negative    ? RANK_NEGATIVE
-                                                   : RANK_POSITIVE);
+    buffer_append_byte(key, (char)(span.first == span.end ? RANK_ZERO
+                                   : decimal->negative    ? RANK_NEGATIVE
+                                                          : RANK_POSITIVE));
     if (span.first == span.end)
         return;
     char *start = buffer_reserve(key, sizeof(int64_t) + (size_t)(span.end - span.first) + 1);

@@ -93,6 +93,7 @@ bool steps_deal(Transfer *transfer, Step **steps, size_t count, GError **error)
     if (!commit_marks(transfer, deal, units, NULL, error) ||
         !observer->intend(observer, &(Intent){.tallies = before, .count = units->len}, error))
         return false;
+    service_batch_tell(transfer->batch, "waiting for", "other processes");
     hand_out(transfer, steps, count, deal, &failure);
     if (!close_deal(transfer, deal, dealt, error)) {
         observer->conclude(observer, FATE_UNKNOWN);

@@ -59,6 +59,7 @@ bool write_drafts(Worker *worker, const DraftJob *job, Feed *feed, Tally *added,
     const Input *input = unit_input(job->unit);
     g_autoptr(Table) table = NULL;
     g_auto(Mapping) mapping = {0};
+    service_batch_tell(transfer->batch, "writing", job->path);
     if (!feed_open_for_file(worker, input, feed, job->type, &mapping, &table, error))
         return false;
     const Shape *shape = mapping.shape ? mapping.shape : mapping.rows->shape;

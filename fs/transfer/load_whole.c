@@ -84,6 +84,7 @@ bool step_write(Worker *worker, Step *step, Unit *unit, Feed *feed, Tally *added
     Connection *db = worker->writer.db;
     g_autoptr(GPtrArray) unloaded = list_unloaded(step, unit);
     g_autoptr(GError) cause = NULL;
+    service_batch_tell(transfer->batch, "loading", unit->label);
     table_free(step->table);
     if (!(step->table = db->driver->describe(db, &unit->target.table, error)))
         return false;

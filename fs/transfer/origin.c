@@ -76,6 +76,7 @@ Origin *origin_open(const Surroundings *around, const Options *keys, OriginTerms
     if (!transfer_unfold(transfer, keys, error) ||
         (terms.sample != NO_COUNT && !take_sample(transfer, terms.sample, error)))
         return NULL;
+    keys_join_batch(transfer->unfolded, keys->batch_id);
     transfer->options = options_copy(transfer->keys);
     if (!transfer_find_inputs(transfer, error) || !gather(origin, error) ||
         !transfer_open_sides(transfer, terms.side_sample, error))
@@ -135,6 +136,7 @@ static bool open_side(Transfer *transfer, Instruction *instruction, int64_t samp
         return fail(error, ERROR_DATA, "write it as: %s %s", instruction->kind->verb,
                     instruction->kind->form);
     options_set(keys, "from", text, SCOPE_JOB, NULL);
+    keys_join_batch(keys, transfer->keys->batch_id);
     Origin *side = origin_open(transfer->around, keys,
                                (OriginTerms){transfer->observer, &transfer->cancel, sample, sample}, error);
     if (!side)

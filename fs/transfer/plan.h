@@ -6,6 +6,7 @@
 #include "copy/file_sink.h"
 #include "copy/write.h"
 #include "recipe/recipe.h"
+#include "services/service.h"
 #include "transfer/transfer.h"
 
 /* A table, a query, a file or a range to read. */
@@ -118,6 +119,8 @@ struct Transfer {
     Share *share;   /* optional: all that this process does */
     char *snapshot; /* the name by which shares join that of the origin; or NULL */
 
+    ServiceBatch *batch; /* if this process has begun one */
+
     Options *unfolded; /* owns the keys */
     Recipe *recipe;    /* NULL without steps, a pipe or a range */
     char *pipe_name;   /* that `from` named; or NULL */
@@ -173,6 +176,11 @@ static inline bool is_split(const Options *options)
  */
 enum { MAX_PARTS = 9999 };
 uint64_t part_number(const char *stem);
+
+/* batch.c: under service=, begins a batch, or joins the one that a share belongs to. */
+bool transfer_enter_batch(Transfer *transfer, const char *share, GError **error);
+/* For a transfer that has been cleared. */
+void batch_conclude(ServiceBatch *batch, Observer *observer, const GError *outcome);
 
 /* check.c */
 bool keys_concern_rows(const Options *options);
@@ -368,6 +376,7 @@ char *share_spell(const Transfer *transfer, const char *deal, size_t number, Uni
 /* Narrows the transfer to a share. */
 bool share_take(Transfer *transfer, const char *text, GError **error);
 void share_free(Share *share);
+int64_t share_batch(const char *share);
 bool snapshot_export(Transfer *transfer, GError **error);
 bool deal_files(Transfer *transfer, GError **error);
 

@@ -18,6 +18,7 @@ enum {
     LOW,
     HIGH,
     COLUMN,
+    BATCH,
     FIRST_UNIT /* each has its label, and then its signature */
 };
 
@@ -32,8 +33,8 @@ char *share_spell(const Transfer *transfer, const char *deal, size_t number, Uni
     message_add(line, "ttitiii", label, deal, (int64_t)number, transfer->snapshot,
                 piece ? (int64_t)piece->number : NO_COUNT, (int64_t)cut->is_cut,
                 (int64_t)units[0]->pieces_resume);
-    message_add(line, "ttiiiit", shard->part.schema, shard->part.name, (int64_t)shard->has_low,
-                (int64_t)shard->has_high, shard->low, shard->high, shard->column);
+    message_add(line, "ttiiiiti", shard->part.schema, shard->part.name, (int64_t)shard->has_low,
+                (int64_t)shard->has_high, shard->low, shard->high, shard->column, transfer->keys->batch_id);
     for (size_t i = 0; i < count; i++)
         message_add(line, "tt", units[i]->label, units[i]->signature);
     return g_string_free(line, false);
@@ -43,6 +44,12 @@ char *share_label(const char *share)
 {
     g_autoptr(Message) fields = message_parse(share, strlen(share));
     return g_strdup(message_text(fields, LABEL));
+}
+
+int64_t share_batch(const char *share)
+{
+    g_autoptr(Message) fields = message_parse(share, strlen(share));
+    return message_integer(fields, BATCH);
 }
 
 /* NULL if the unit is not of this share. */

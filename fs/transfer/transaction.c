@@ -71,6 +71,7 @@ static bool commit(Worker *worker, const Step *step, GError **error)
         !observer->intend(observer, &intent, error))
         return false;
     g_autoptr(GError) cause = NULL;
+    service_batch_tell(transfer->batch, "committing", NULL);
     bool committed = db->driver->commit(db, &cause);
     listings_expire(transfer->target);
     if (!committed) {

@@ -42,7 +42,6 @@ void transfer_clear(Transfer *transfer)
     g_free(transfer->strategy);
     table_name_clear(&transfer->error_table);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Transfer, transfer_clear)
 
 static bool estimate(Worker *worker, void *item, GError **error)
 {
@@ -139,37 +138,46 @@ bool transfer_find_inputs(Transfer *transfer, GError **error)
     return true;
 }
 
-bool transfer_run(const Surroundings *around, const Options *given, Role role, Observer *observer,
-                  Cancel *cancel, GError **error)
+static bool perform(Transfer *transfer, const Options *given, Role role, GError **error)
 {
     g_auto(Location) to = {0};
-    g_auto(Transfer) transfer;
-    transfer_init(&transfer, around, observer, cancel);
-    if (!transfer_check(around, given, true, error) || !transfer_unfold(&transfer, given, error))
+    const Surroundings *around = transfer->around;
+    if (!transfer_check(around, given, true, error) || !transfer_unfold(transfer, given, error))
         return false;
-    const Options *keys = transfer.keys;
+    const Options *keys = transfer->keys;
     if (!transfer_check(around, keys, true, error) ||
         (keys->to && !location_parse(around, "to", keys->to, &to, error)))
         return false;
-    transfer.options = to.source ? options_copy(to.source->options) : options_new();
-    transfer.dealer = keys->compare || keys->dry_run || keys->audit ? NULL : role.dealer;
-    transfer.target = to.source;
-    options_overlay(transfer.options, keys);
+    transfer->options = to.source ? options_copy(to.source->options) : options_new();
+    transfer->dealer = keys->compare || keys->dry_run || keys->audit ? NULL : role.dealer;
+    transfer->target = to.source;
+    options_overlay(transfer->options, keys);
     if (to.path)
-        options_overlay(transfer.options, to.path->options);
-    transfer.copies_bytes = to.files && !transfer.recipe && !keys_concern_rows(keys);
-    if ((to.files && !target_look_at_files(&transfer, &to, error)) ||
-        !transfer_find_inputs(&transfer, error) || !transfer_open_sides(&transfer, NO_COUNT, error))
+        options_overlay(transfer->options, to.path->options);
+    transfer->copies_bytes = to.files && !transfer->recipe && !keys_concern_rows(keys);
+    if ((to.files && !target_look_at_files(transfer, &to, error)) || !transfer_find_inputs(transfer, error) ||
+        !transfer_enter_batch(transfer, role.share, error) || !transfer_open_sides(transfer, NO_COUNT, error))
         return false;
     if (!keys->to)
-        return transfer_audit_origin(&transfer, error);
-    if (!(to.path ? units_aim_at_tables : units_aim_at_files)(&transfer, &to, error))
+        return transfer_audit_origin(transfer, error);
+    if (!(to.path ? units_aim_at_tables : units_aim_at_files)(transfer, &to, error))
         return false;
-    for (guint i = 0; transfer.dealer && i < transfer.units->len; i++)
-        unit_at(&transfer, i)->signature = unit_sign(&transfer, unit_at(&transfer, i));
-    if (role.share && !share_take(&transfer, role.share, error))
+    for (guint i = 0; transfer->dealer && i < transfer->units->len; i++)
+        unit_at(transfer, i)->signature = unit_sign(transfer, unit_at(transfer, i));
+    if (role.share && !share_take(transfer, role.share, error))
         return false;
     if (keys->compare)
-        return transfer_compare(&transfer, error);
-    return to.path ? transfer_to_tables(&transfer, error) : transfer_to_files(&transfer, error);
+        return transfer_compare(transfer, error);
+    return to.path ? transfer_to_tables(transfer, error) : transfer_to_files(transfer, error);
+}
+
+bool transfer_run(const Surroundings *around, const Options *given, Role role, Observer *observer,
+                  Cancel *cancel, GError **error)
+{
+    Transfer transfer;
+    transfer_init(&transfer, around, observer, cancel);
+    bool done = perform(&transfer, given, role, error);
+    transfer_clear(&transfer);
+    batch_conclude(transfer.batch, observer, done ? NULL : *error);
+    return done;
 }

@@ -80,7 +80,7 @@ struct Intake {
     bool (*commit)(Intake *self, const Delivery *delivery, GError **error);
     void (*free)(Intake *self);
     /* In place of all the above, for a control file: acts on each line, within the write that ends it. */
-    bool (*obey)(Intake *self, const char *bytes, size_t length, GError **error);
+    bool (*obey)(Intake *self, const char *bytes, size_t length, Cancel *cancel, GError **error);
 };
 
 typedef struct {

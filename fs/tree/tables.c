@@ -34,15 +34,8 @@ static bool claims(Provider *provider, const Path *path)
 
 static bool check_writable(const Place *place, GError **error)
 {
-    const char *partial = options_partial_key(place->options);
-    if (!source_check_writable(place->relation.source, error))
+    if (!source_check_writable(place->relation.source, error) || !options_check_whole(place->options, error))
         return false;
-    if (partial)
-        return fail(
-            error, EACCES,
-            "a file under %s= is read-only, because saving it would replace the whole table; write to the "
-            "table's own path",
-            partial);
     if (place->table_kind == TABLE_VIEW)
         return fail(error, EACCES, "a view is read-only; write to the tables behind it");
     if (place->kind == PLACE_DESCRIPTION)

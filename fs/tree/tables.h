@@ -1,4 +1,4 @@
-/* The providers of tables, queries and journals, and the files that they share. */
+/* The providers of tables, queries, journals and services, and the files that they share. */
 #pragma once
 
 #include "copy/export.h"
@@ -7,6 +7,7 @@
 Provider *tables_provider_new(Tree *tree);
 Provider *queries_provider_new(Tree *tree);
 Provider *journals_provider_new(Tree *tree);
+Provider *services_provider_new(Tree *tree);
 
 /* What a path in .queries names, as a place with a query for its relation. */
 bool path_is_in_queries(const Path *path);

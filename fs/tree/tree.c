@@ -11,6 +11,7 @@ Tree *tree_new(void)
     tree_add_provider(tree, tables_provider_new(tree));
     tree_add_provider(tree, queries_provider_new(tree));
     tree_add_provider(tree, journals_provider_new(tree));
+    tree_add_provider(tree, services_provider_new(tree));
     return tree;
 }
 

@@ -17,7 +17,8 @@ typedef struct {
     GPtrArray *providers; /* the first to claim a path serves it; each is freed with g_free */
 } Tree;
 
-/* With the providers of tables, queries and journals. The caller fills in the settings and the activity. */
+/* With the providers of tables, queries, journals and services. The caller fills in the settings and the
+ * activity. */
 Tree *tree_new(void);
 void tree_free(Tree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tree, tree_free)

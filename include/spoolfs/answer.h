@@ -27,5 +27,8 @@ static inline int64_t answer_integer(const Answer *answer, size_t row, size_t co
     return text ? g_ascii_strtoll(text, NULL, 10) : 0;
 }
 
+/* A column that has no NULLs. */
+char **answer_column(const Answer *answer, size_t column);
+
 /* Values to bind as $1, $2 and so on. */
 #define PARAMETERS(...) ((const char *const[]){__VA_ARGS__, NULL})

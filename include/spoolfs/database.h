@@ -1,5 +1,6 @@
 /* The contract between the engine and a database. A driver owns its dialect: nothing else asks which database
- * it has, and only fs/staging and fs/journals build SQL, from what is standard and what the driver spells.
+ * it has, and only staging, journals and services build SQL, from what is standard and what the driver
+ * spells.
  *
  * A connection is used by one thread at a time, and is in at most one transaction, which every call joins.
  * Every call gives up soon after the connection's Cancel says so. */
@@ -14,6 +15,7 @@
 typedef struct DatabaseDriver DatabaseDriver;
 typedef struct Stager Stager;
 typedef struct Journaler Journaler;
+typedef struct Viewer Viewer;
 
 /* Whatever spoolfs keeps for itself in a database starts so, and is in no listing or definition. */
 #define OWN_NAME_PREFIX "_spoolfs_"
@@ -132,6 +134,7 @@ struct DatabaseDriver {
     bool writer_locks_database; /* a writer waits for the readers of every table */
     const Stager *stager;
     const Journaler *journaler;
+    const Viewer *viewer;
 
     bool (*accepts)(const char *location);
     /* Returns the location in a form that does not depend on the working directory, and suggests a name. */

@@ -120,6 +120,11 @@ typedef struct {
     bool audit;
     char *cursor;
     char *strategy;
+    char *service;
+
+    /* No keys, and not copied: the batch that a run with `service` has been given. */
+    int64_t batch_id;
+    char *batch; /* as JSON, with "id" and "params"; or NULL */
 
     GPtrArray *given; /* of "key=value", in the order given */
 } Options;
@@ -159,6 +164,8 @@ char **options_list_checks(const Options *options);
 
 /* A key that makes a file something other than its whole table, and so read-only; or NULL. */
 const char *options_partial_key(const Options *options);
+/* Fails with EACCES under such a key. */
+bool options_check_whole(const Options *options, GError **error);
 
 /* Whether they leave out some of a table's rows. */
 bool options_select_rows(const Options *options);

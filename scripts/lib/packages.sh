@@ -7,8 +7,8 @@ declare -A PACKAGES_FOR=(
     [quickstart]="sqlite3"
     [test]="postgresql sqlite3 zstd python3 python3-pytest python3-pytest-timeout python3-pytest-xdist
             python3-psycopg2 busybox cpio git jq libarchive-tools openssh-client openssh-server rsync vim zip
-            openssl time"
-    [servers]="curl libcap2 libwrap0 munge slurm-client slurmctld slurmd"
+            openssl time curl openapi-specification python3-jsonschema"
+    [servers]="libcap2 libwrap0 munge slurm-client slurmctld slurmd"
     [lint]="clang-format clang-tidy shellcheck black flake8 mypy"
     [bench]="postgresql sqlite3 time python3 openssh-client openssh-server miller"
 )
@@ -46,15 +46,21 @@ install_packages() {
         apt-get install -qq --yes --no-install-recommends "${missing[@]}"
 }
 
+# Usage: unpack_package NAME FOLDER
+unpack_package() {
+    echo "Unpacking $1 into $2"
+    (cd "$2" && apt-get download -qq "$1" && dpkg-deb --extract "$1"_*.deb . && rm "$1"_*.deb)
+}
+
 # Usage: install_servers FOLDER. These go in the folder, and not on the system.
 install_servers() {
+    local name
     install_packages servers
     mkdir -p "$1"
-    # Installing vsftpd's package would start an FTP server for the whole network.
-    if [[ ! -x $1/usr/sbin/vsftpd ]]; then
-        echo "Unpacking vsftpd into $1"
-        (cd "$1" && apt-get download -qq vsftpd && dpkg-deb --extract vsftpd_*.deb . && rm vsftpd_*.deb) || return
-    fi
+    # Installing these would start servers for the whole network.
+    for name in vsftpd nginx; do
+        [[ -x $1/usr/sbin/$name ]] || unpack_package "$name" "$1" || return
+    done
     if [[ ! -x $1/conda/bin/rclone ]]; then
         if ! command -v micromamba >/dev/null; then
             echo "The S3 server is rclone from conda-forge: install micromamba, and run this again." >&2

@@ -6,14 +6,10 @@
 
 static void append_string(Buffer *json, const char *text)
 {
-    if (!text) {
+    if (text)
+        json_append_text(json, text);
+    else
         buffer_append_text(json, "null");
-        return;
-    }
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    g_auto(Buffer) with_slack = {0};
-    buffer_append_text(&with_slack, valid);
-    json_append_string(json, with_slack.data, with_slack.length);
 }
 
 static void append_strings(Buffer *json, char *const *texts, size_t count)
