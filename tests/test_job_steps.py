@@ -98,8 +98,9 @@ def test_steps_apply_to_each_table_of_a_schema(sandbox, db, other_db):
     create_people(db, "a")
     create_people(db, "b")
 
-    run_job(sandbox, db, other_db, f"from={db.folder}", f"to={other_db.folder}", "step=keep id")
+    report = run_job(sandbox, db, other_db, f"from={db.folder}", f"to={other_db.folder}", "step=keep id")
 
+    assert len([line for line in report["left_out"] if "foreign keys" in line]) == 2
     assert other_db.contents("a") == other_db.contents("b") == [(1,), (2,), (3,)]
 
 
@@ -116,7 +117,8 @@ def test_a_cursor_follows_the_source_and_not_the_result(sandbox, db, other_db):
     keys = [db, other_db, f"from={db.folder}/people", f"to={other_db.folder}/t", "cursor=id", "mode=append"]
     steps = ["step=set id = id * 100", "step=keep id"]
 
-    assert "by position" in refuse_job(sandbox, *keys, "step=limit 1")
+    for step in ("limit 1", "distinct name"):
+        assert "reads only some rows" in refuse_job(sandbox, *keys, f"step={step}")
     run_job(sandbox, *keys, *steps)
     db.execute("INSERT INTO people VALUES (4, 'Di', NULL)")
 
@@ -159,3 +161,45 @@ def test_pipes_travel_with_a_remote_job(sandbox, mount, sqlite, postgres):
 
     assert report["state"] == "done", report["error"]
     assert postgres.contents("ids") == [(1,), (2,), (3,), (7,), (8,)]
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_step_leaves_the_values_of_json_lines_as_they_are(sandbox, postgres, exists):
+    values = ["null", '"123"', '"s"', "true", "1.50", '{"a": 1}']
+    lines = [f'{{"id": {n}, "o": {value}, "b": "\\\\x00"}}' for n, value in enumerate(values)]
+    (sandbox.path / "in.jsonl").write_text("\n".join([*lines, '{"id": 9}\n']))
+
+    for table, steps in {"plain": [], "stepped": ["step=filter id >= 0"]}.items():
+        if exists:
+            postgres.create(table, "id integer, o jsonb, b bytea")
+        run_job(sandbox, postgres, "from=./in.jsonl", f"to=pg/public/{table}", "validate=checksum", *steps)
+
+    assert postgres.rows("SELECT t::text FROM stepped t") == postgres.rows("SELECT t::text FROM plain t")
+
+
+def test_a_column_of_mixed_kinds_becomes_text(sandbox, postgres):
+    postgres.create("t", "n text", [("null",), ("abc",)])
+
+    run_job(sandbox, postgres, "from=pg/public/t", "to=pg/public/u", "step=concat range:1..1")
+
+    assert postgres.rows("SELECT n FROM u") == [("null",), ("abc",), ("1",)]
+
+
+def test_a_pipe_and_its_job_keep_their_own_keys(sandbox, postgres):
+    postgres.create("t", "v numeric(5,2)")
+    (sandbox.path / "in.csv").write_text("v\n1.239\n")
+    (sandbox.path / "p.pipe").write_text(pipe_text("./in.csv", strict="no"))
+    keys = [postgres, "from=./p.pipe", "to=pg/public/t"]
+
+    assert "1.239" in refuse_job(sandbox, *keys)
+    assert "p.pipe reads its files" in refuse_job(sandbox, *keys, "delimiter=;")
+
+
+def test_a_pipe_over_a_journal_keeps_a_replica(sandbox, mount, sqlite, postgres):
+    create_people(sqlite)
+    (mount(sqlite).path / "shop/.journals/main.people").mkdir()
+    (sandbox.path / "p.pipe").write_text(pipe_text("shop/.journals/main.people", "keep id"))
+
+    run_job(sandbox, sqlite, postgres, "from=./p.pipe", "to=pg/public", "mode=changes")
+
+    assert postgres.contents("p") == [(1,), (2,), (3,)]

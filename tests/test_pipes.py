@@ -218,3 +218,19 @@ def test_a_pipe_never_stores_a_password(pipes):
     for text in (pipe_text(secret), pipe_text("range:1..1", f"concat {secret}")):
         assert "password" in pipes.mounted.refuse(pipes.path / "p.pipe", text)
     assert "sesame" not in pipes.mounted.log()
+
+
+def test_head_does_not_wait_for_rows_that_it_does_not_need(pipes, sh):
+    pipes.write("p", ENDLESS, "filter n < 3")
+
+    assert sh("head -n 3 mnt/.pipes/p.csv").stdout == "n\n1\n2\n"
+
+
+def test_cp_makes_a_table_with_the_types_of_a_pipe(mount, db, other_db, sh):
+    db.create("t", "id integer PRIMARY KEY, code text", [(1, "10001"), (2, "1.10")])
+    Pipes(mount(db, other_db)).write("p", f"{db.folder}/t", "set twice = id * 2")
+
+    sh(f"cp mnt/.pipes/p.csv mnt/{other_db.folder}/")
+
+    assert other_db.contents("p") == [(1, "10001", 2), (2, "1.10", 4)]
+    assert other_db.primary_key("p") == ["id"]

@@ -90,6 +90,17 @@ def test_a_lookup_through_a_pipe_uses_the_index(mount, postgres):
     assert postgres.value("SELECT seq_tup_read FROM pg_stat_user_tables") < 5000
 
 
+@pytest.mark.parametrize("kind", ["char(3)", "varchar(3)", "short", "mood", "bit(3)", "varchar(3)[]"])
+def test_find_neither_cuts_nor_judges_its_value(mount, postgres, kind):
+    stored, longer = ("{101}", "{1011}") if "[]" in kind else ("101", "1011")
+    postgres.execute("CREATE DOMAIN short AS varchar(3) NOT NULL; CREATE TYPE mood AS ENUM ('101')")
+    postgres.create("t", f"v {kind}", [(stored,)])
+    mounted = mount(postgres)
+
+    assert mounted.read(f"@find=v:{stored}/t.csv").count("\n") == 2
+    assert mounted.read(f"@find=v:{longer}/t.csv") == "v\n"
+
+
 class Author:
     """Makes up steps that fit the columns so far."""
 
@@ -146,6 +157,7 @@ def test_any_pipe_gives_the_same_with_and_without_pushdown(mount, db, seed):
     db.create("t", f"id integer PRIMARY KEY, k integer, price numeric(5,2), word text, folded {folded}", rows)
     db.execute("CREATE INDEX by_word ON t (word, k DESC); CREATE INDEX by_k ON t (k, price)")
     db.execute("UPDATE t SET k = k WHERE id % 3 = 0")
+    db.execute("CREATE VIEW v AS SELECT * FROM t WHERE k >= 0")
     pipes = Pipes(mount(db))
     pushes = compared = 0
 
@@ -161,4 +173,7 @@ def test_any_pipe_gives_the_same_with_and_without_pushdown(mount, db, seed):
             compared += plain.count("\n") > 1
             pushes += pipes.pushed(f"{options}/p.plan") != ["nothing"]
 
+    for source in ("v", "@where=k > 0/t"):
+        pipes.write("p", f"{db.folder}/{source}", "keep k", "limit 9")
+        assert pipes.read("p.csv") == pipes.read("@pushdown=no/p.csv")
     assert pushes > 100 and compared > 100

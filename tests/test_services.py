@@ -95,7 +95,7 @@ def test_rules_change_through_their_file_or_their_view(deployed, db, sh):
     db.execute("INSERT INTO product_rules VALUES ('web', '11'), ('web', '11'), ('web', NULL)")
     db.execute("UPDATE product_rules SET currency = coalesce(currency, '') || '1'")
 
-    assert sorted(deployed.read("rules/product.csv").split()[1:]) == ["web,1", "web,11", "web,111", "web,111"]
+    assert sorted(row["currency"] for row in deployed.rows("rules/product")) == ["1", "11", "111", "111"]
 
 
 def test_the_file_of_rules_follows_the_tags(deployed, db):

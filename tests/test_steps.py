@@ -107,6 +107,7 @@ def test_a_step_on_text(on_texts, step, values, rows):
         ("cast name money", "the types are"),
         ("trim id", "is not text"),
         ('replace name "(" with ""', "regular expression"),
+        (r'replace name "(a)" with "\3"', "no group 3"),
         ('extract a,b from name "x"', "needs a group"),
         ('split name on "," into a,b', "has 1 parts, not 2"),
         ("limit -1", "a number of rows"),
@@ -234,3 +235,87 @@ def test_zip_refuses_sources_that_are_out_of_step(pipes, db, rows, difference):
     with pytest.raises(OSError):
         pipes.read("p.csv")
     assert difference in pipes.mounted.last_error()
+
+
+@pytest.fixture
+def on_file(mount, sqlite, sandbox):
+    """Runs steps on a file with the given lines, and gives the lines that result."""
+    pipes = Pipes(mount(sqlite))
+    (sandbox.path / "side.csv").write_text("v,w\n1.1,1.234\n1.10,2\n")
+
+    def run(lines, *steps, **keys):
+        (sandbox.path / "in.csv").write_text("\n".join(lines.split()) + "\n")
+        steps = [step.replace("SIDE", f"{sandbox.path}/side.csv") for step in steps]
+        return " ".join(pipes.run(f"{sandbox.path}/in.csv", *steps, **keys).split())
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "lines, step, result",
+    [
+        ("v 94105 00501 10001 9", "sort v", "v 9 00501 10001 94105"),
+        ("v 1.10 1.1 2", "find v:1.1", "v 1.1"),
+        ("v 1.10 1.1 2", "filter v = '1.10'", "v 1.10"),
+        ("v 1.10 1.1 2", "filter v = 1.1", "v 1.10 1.1"),
+        ("v 1.10 1.1 2", "filter v LIKE '%0' AND coalesce(v, 0) < 2", "v 1.10"),
+        ("v 1.50", "set v = 'x' || v || length(v) || (v * 2)", "v x1.5043.0"),
+        ("v 1.10 1.1", "lookup SIDE on v", "v,w 1.10,2 1.1,1.234"),
+        ("date 2024-01-01T23:30:00-02", "set date = date(date)", "date 2024-01-02"),
+    ],
+)
+def test_a_field_is_a_number_only_where_it_is_used_as_one(on_file, lines, step, result):
+    assert on_file(lines, step) == result
+
+
+def test_steps_read_fields_as_the_pipe_spells_them(on_file):
+    lines = "v;d 10,5;01/02/2021 9,5;02/01/2020"
+    keys = {"decimal": ",", "thousands": ".", "date_format": "%d/%m/%Y"}
+
+    assert on_file(lines, "sort v", "keep v", **keys) == "v 9.5 10.5"
+    assert on_file(lines, "sort d", "set m = strftime('m%m', d)", "keep m", **keys) == "m m01 m02"
+    assert on_file(lines, "drop v", "zip SIDE", "set w = w * 2", "keep w", **keys) == "w 2.468 4.0"
+
+
+def test_postgres_types_are_compared_by_value_or_refused(mount, postgres):
+    postgres.execute(
+        """CREATE TABLE t AS SELECT m::money, timestamptz '2022-01-29 01:58:52.2+00' AS at, interval '1 day' AS i,
+           12345678901234567890 + m AS n FROM unnest('{1000, -3, 20}'::int[]) m"""
+    )
+    pipes = Pipes(mount(postgres))
+
+    assert (
+        pipes.run("pg/public/t", "sort m", "filter m < 100", "set m = m * 2", "keep m") == "m\n-6.0\n40.0\n"
+    )
+    assert pipes.run("pg/public/t", "find m:20", "set d = date(at)", "keep d") == "d\n2022-01-29\n"
+    assert "only its database" in pipes.refuse("pg/public/t", "sort i")
+    assert "strict=no" in pipes.refuse("pg/public/t", "filter n = 12345678901234567887")
+
+
+@pytest.mark.parametrize(
+    "text, typed",
+    [
+        ("2020-01-02T04:04:05+01", "timestamp '2020-01-02 03:04:05'"),
+        ("ab", "'ab'::char(4)"),
+        ("A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11", "'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'::uuid"),
+        ("7.0", "7"),
+        ("true", "true"),
+    ],
+)
+def test_a_lookup_reads_text_as_the_type_of_the_other_key(mount, sqlite, postgres, text, typed):
+    sqlite.create("t", "k text", [(text,)])
+    postgres.execute(f"CREATE TABLE t AS SELECT {typed} AS k, 'found' AS v")
+
+    assert (
+        Pipes(mount(sqlite, postgres)).run("shop/main/t", "lookup pg/public/t on k", "keep v") == "v\nfound\n"
+    )
+
+
+def test_the_other_source_has_its_own_max_errors(mount, sqlite, sandbox):
+    (sandbox.path / "side.csv").write_text("n,v\n1,a\n2,b,c\n")
+    pipes = Pipes(mount(sqlite))
+    pipes.write("side", f"{sandbox.path}/side.csv", max_errors=1)
+
+    assert "line 3" in pipes.refuse("range:1..2", f"lookup {sandbox.path}/side.csv on n", max_errors=1)
+    assert pipes.run("range:1..2", "lookup .pipes/side on n") == "n,v\n1,a\n2,\n"
+    assert "1 bad rows were set aside" in pipes.mounted.log()

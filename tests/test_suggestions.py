@@ -65,10 +65,13 @@ def test_rows_that_do_not_fit_lower_the_rate_and_are_allowed_for(mount, sqlite, 
         random.Random(1).choices(PROSE, k=50),
         ["Ada Byron", "Bo Diddley", "Cy Young", "Di Prima"],
         ["007", "012", "345", "0800"],
+        [*map(str, range(10001, 10030)), "00501"],
+        [f"{n},00{n} km" for n in range(1, 9)],
+        [f"1/2{n}/77" for n in range(9)],
         [None, None, None],
         [],
     ],
-    ids=["prose", "names", "codes", "nulls", "empty"],
+    ids=["prose", "names", "codes", "one code", "thousands", "short years", "nulls", "empty"],
 )
 def test_nothing_is_proposed_for_text_without_parts(mount, sqlite, values):
     assert "step =" not in suggest_for(mount, sqlite, values)[1]

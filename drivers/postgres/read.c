@@ -51,29 +51,50 @@ static bool append_floor(Postgres *pg, GString *sql, const Selection *selection,
         pg_query(pg, "SELECT set_config('spoolfs.floor', $1, true)", PARAMETERS(value), error));
 }
 
-/* A domain's rules must not judge a value that is only looked for. */
+/* A cast to the declared type would cut the value to its length, or judge it by a domain's rules. CASE gives
+ * the base type. An enum has no value that is not one of its labels. */
+static PGresult *find_base_type(Postgres *pg, const Column *column, const char *value, GError **error)
+{
+    g_autofree char *declared = column->type_name ? g_strdup(column->type_name) : type_spell(&column->type);
+    g_autofree char *sql =
+        sql_format("SELECT format_type(oid, -1), typtype <> 'e' OR $1 IN (SELECT enumlabel::text FROM "
+                   "pg_enum WHERE enumtypid = t.oid)"
+                   " FROM pg_type t WHERE oid = pg_typeof(CASE WHEN false THEN NULL::%s END)",
+                   declared);
+    return pg_query(pg, sql, PARAMETERS(value), error);
+}
+
 static bool append_matches(Postgres *pg, GString *sql, const Selection *selection, GError **error)
 {
     for (size_t i = 0; i < selection_count_matches(selection); i++) {
         const Match *match = selection->matches->pdata[i];
         const Column *column = shape_find(selection->whole, match->column);
-        TypeKind kind = column->type.kind;
-        Type unbounded = type_of(kind);
-        unbounded.bits = column->type.bits;
-        bool as_declared = column->type.array || kind == TYPE_TEXT || kind >= TYPE_JSON;
-        g_autofree char *type =
-            as_declared && column->type_name
-                ? g_strdup(column->type_name)
-                : type_spell(as_declared && (kind != TYPE_TEXT || column->type.array || column->type.padded)
-                                 ? &column->type
-                                 : &unbounded);
         g_autofree char *setting = g_strdup_printf("spoolfs.find_%zu", i);
         g_autofree char *value = value_to_string(&match->value);
-        sql_append(sql, " AND %N = current_setting(%Q)%s::%s", match->column, setting,
-                   kind == TYPE_INTEGER && !as_declared ? "::numeric" : "", type);
-        if (!pg_succeeded(pg_query(pg, "SELECT set_config($1, $2, true)", PARAMETERS(setting, value), error)))
+        g_autoptr(PGresult) base = find_base_type(pg, column, value, error);
+        if (!base ||
+            !pg_succeeded(pg_query(pg, "SELECT set_config($1, $2, true)", PARAMETERS(setting, value), error)))
             return false;
+        sql_append(sql, pg_flag(base, 0, 1) ? " AND %N = current_setting(%Q)%s::%s" : " AND false",
+                   match->column, setting,
+                   column->type.kind == TYPE_INTEGER && !column->type.array ? "::numeric" : "",
+                   PQgetvalue(base, 0, 0));
     }
+    return true;
+}
+
+/* An index would give the rows in its own order. A role that has only some columns cannot see their places.
+ */
+static bool append_table_order(Postgres *pg, GString *sql, const Selection *selection, GError **error)
+{
+    bool may_see = false;
+    if (selection_count_matches(selection) && !selection->order_count && selection->table &&
+        selection->table->kind != TABLE_VIEW &&
+        !pg_take_flag(pg_query_about(pg, "SELECT has_table_privilege($1::text, 'SELECT')",
+                                     &selection->table->name, error),
+                      &may_see))
+        return false;
+    g_string_append(sql, may_see ? " ORDER BY tableoid, ctid" : "");
     return true;
 }
 
@@ -95,9 +116,8 @@ static char *build_select(Postgres *pg, const Selection *selection, const Shard 
     for (size_t i = 0; i < selection->order_count; i++)
         sql_append(sql, "%s %N%s", i ? "," : " ORDER BY", selection->order[i].column,
                    selection->order[i].descending ? " DESC" : "");
-    if (selection_count_matches(selection) && !selection->order_count && selection->table &&
-        selection->table->kind != TABLE_VIEW)
-        g_string_append(sql, " ORDER BY tableoid, ctid");
+    if (!append_table_order(pg, sql, selection, error))
+        return NULL;
     if (selection->limit != NO_COUNT)
         sql_append(sql, " LIMIT %I", selection->limit);
     if (selection->offset)

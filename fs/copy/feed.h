@@ -34,9 +34,9 @@ typedef struct {
     bool appending;
     bool growing; /* the file is still being written, so its start must be judged without waiting for its end
                    */
-    /* The table that the bytes were exported from, and the options they were exported with; or NULLs. */
-    const Relation *origin;
-    const Options *origin_options;
+    /* Optional: gives the definition of what the bytes were exported from, or NULL. */
+    Table *(*define_origin)(void *context, Cancel *cancel);
+    void *context;
     Cancel *cancel;
     Notes *notes;
 } FileFeedPlan;

@@ -48,8 +48,7 @@ static RowSource *open_rows(Feed *feed, const Table *target, GError **error)
 static Table *define_like_origin(const FileFeed *self, const Shape *named)
 {
     const FileFeedPlan *plan = &self->plan;
-    g_autoptr(Table) table =
-        plan->origin ? relation_define_copy(plan->origin, plan->origin_options, plan->cancel, NULL) : NULL;
+    g_autoptr(Table) table = plan->define_origin ? plan->define_origin(plan->context, plan->cancel) : NULL;
     if (!table || names_count_matches(named, table->shape) < named->count ||
         (!plan->type.format->find_columns && named->count != table->shape->count))
         return NULL;

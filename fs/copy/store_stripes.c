@@ -33,12 +33,16 @@ static void *fetch_block(void *argument)
     Stripe *lane = argument;
     Store *store = lane->owner->store;
     g_auto(Attempts) attempts = attempts_begin(store, "cannot read", lane->owner->location);
+    StoredInfo now = {0};
     attempts.cancel = &lane->owner->cancel;
     while (attempts_next(&attempts)) {
         lane->block.bytes.length = 0;
-        store->driver->get(attempts.link, attempts.path, &lane->block, lane->length, &attempts.error);
+        if (store->driver->get(attempts.link, attempts.path, &lane->block, lane->length, &attempts.error))
+            store->driver->stat(attempts.link, attempts.path, &now, &attempts.error);
     }
-    attempts_end(&attempts, &lane->error);
+    /* Each block opens the path anew, and the reader may never get to the end. */
+    if (attempts_end(&attempts, &lane->error))
+        stored_check_same(&lane->owner->expected, &now, &lane->error);
     return NULL;
 }
 
@@ -56,13 +60,6 @@ static void begin_blocks(Stripes *self)
     }
 }
 
-static bool check_unchanged(const Stripes *self, GError **error)
-{
-    StoredInfo now;
-    return store_stat(self->store, self->location, &now, error) &&
-           stored_check_same(&self->expected, &now, error);
-}
-
 static bool take_block(Stripes *self, GError **error)
 {
     begin_blocks(self);
@@ -74,8 +71,7 @@ static bool take_block(Stripes *self, GError **error)
         return false;
     }
     if (lane->block.bytes.length < lane->length)
-        return check_unchanged(self, error) &&
-               fail(error, EIO,
+        return fail(error, EIO,
                     "the download ended after %" G_GUINT64_FORMAT " of its %" G_GUINT64_FORMAT " bytes",
                     lane->block.offset + lane->block.bytes.length, self->expected.size);
     self->held = &lane->block.bytes;
@@ -88,7 +84,7 @@ static ssize_t read_on(ByteSource *source, char *to, size_t length, GError **err
     Stripes *self = (Stripes *)source;
     bool is_spent = !self->held || self->taken == self->held->length;
     if (is_spent && self->asked == self->expected.size && self->begun == self->ended)
-        return check_unchanged(self, error) ? 0 : -1;
+        return 0;
     if (is_spent && !take_block(self, error))
         return -1;
     length = MIN(length, self->held->length - self->taken);

@@ -124,6 +124,33 @@ static void untag(Batch *batch, Value *value)
     }
 }
 
+/* These strings are how the column's own type is written. */
+static inline void suit_string(TypeKind kind, Value *value)
+{
+    double real;
+    if ((kind == TYPE_BLOB && text_spells_blob(value->bytes, value->length)) ||
+        (kind == TYPE_REAL && nonfinite_parse(value->bytes, value->length, &real)))
+        *value = value_slice(VALUE_FIELD, value->bytes, value->length);
+}
+
+void jsonl_suit_value(Batch *batch, const Column *column, Value *value)
+{
+    g_auto(Buffer) json = {0};
+    if (column->type.kind != TYPE_JSON || column->type.array) {
+        if (value->kind == VALUE_TEXT && !(value->flags & VALUE_TAGGED))
+            suit_string(column->type.kind, value);
+        return;
+    }
+    if (value->kind == VALUE_TEXT)
+        json_append_string(&json, value->bytes, value->length);
+    else if (value->kind == VALUE_NUMBER)
+        value->kind = VALUE_JSON;
+    else if (value->kind == VALUE_BOOLEAN || (value->kind == VALUE_NULL && value->flags))
+        buffer_append_text(&json, value->kind == VALUE_NULL ? "null" : value->integer ? "true" : "false");
+    if (json.length)
+        *value = batch_store(batch, VALUE_JSON, json.data, json.length);
+}
+
 static inline bool read_value(Walk *walk, const Column *column, Value *value)
 {
     const char *start = walk->at;
@@ -131,13 +158,9 @@ static inline bool read_value(Walk *walk, const Column *column, Value *value)
     bool document = kind == TYPE_JSON && !column->type.array;
     char first = (char)(start < walk->end ? *start : 0);
     if (first == '"' && !document) {
-        double real;
         if (!read_string(walk, value))
             return false;
-        /* These strings are how the column's own type is written. */
-        if ((kind == TYPE_BLOB && text_spells_blob(value->bytes, value->length)) ||
-            (kind == TYPE_REAL && nonfinite_parse(value->bytes, value->length, &real)))
-            *value = value_slice(VALUE_FIELD, value->bytes, value->length);
+        suit_string(kind, value);
         return true;
     }
     bool number = first == '-' || g_ascii_isdigit(first);

@@ -13,6 +13,7 @@ static bool open_content(Request *request, Node *node, GError **error)
     if (!node->content) {
         g_autoptr(Path) path = path_parse(node->path, error);
         g_autoptr(Sighting) sighting = sighting_new(opener.habits & PROGRAM_READS_TO_END);
+        sighting->takes_short_reads = opener.habits & PROGRAM_TAKES_SHORT_READS;
         node->content = path ? tree_open(mount->tree, path, &request->caller, sighting, error) : NULL;
         if (!node->content)
             return false;

@@ -196,7 +196,8 @@ void on_rename(fuse_req_t fuse, fuse_ino_t parent, const char *name, fuse_ino_t 
     g_autoptr(GError) error = NULL;
     Node *scratch = node_find_scratch(mount, from);
     if (!scratch)
-        error_set(&error, EPERM, "tables are never renamed or removed as files; to copy one, use cp");
+        error_set(&error, EPERM,
+                  "tables, pipes and the like are never renamed as files; to copy one, use cp");
     if (scratch && rename_scratch(&request, scratch, to, &error)) {
         fuse_reply_err(fuse, 0);
     } else {

@@ -15,6 +15,7 @@ static const Program PROGRAMS[] = {
     {"cp", true, PROGRAM_READS_TO_END | PROGRAM_COPIES_WHOLE | PROGRAM_REPORTS_CLOSE},
     {"cat", true, PROGRAM_READS_TO_END | PROGRAM_REPORTS_CLOSE},
     {"grep", true, PROGRAM_READS_TO_END},
+    {"head", true, PROGRAM_TAKES_SHORT_READS},
     {"sed", false, PROGRAM_STREAMS},
     {"awk", false, PROGRAM_STREAMS},
     {"gawk", false, PROGRAM_STREAMS},

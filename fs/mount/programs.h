@@ -22,6 +22,7 @@ typedef enum {
     PROGRAM_STREAMS = 1 << 13,            /* asks for the size only to choose a buffer */
     PROGRAM_SERVES_MANY =
         1 << 14, /* what it reads for one client says nothing of what it writes for another */
+    PROGRAM_TAKES_SHORT_READS = 1 << 15, /* and may need no more than the first */
 } ProgramHabits;
 
 /* `name` is the process's own, as ps shows it. */

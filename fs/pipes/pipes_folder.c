@@ -198,10 +198,18 @@ static bool remove_pipe(Provider *provider, const Path *path, const Caller *call
     return file && (g_unlink(file) == 0 || fail_errno(error, "cannot remove %s", file));
 }
 
+static Table *define_pipe(Provider *provider, const Path *path, Cancel *cancel)
+{
+    g_autoptr(Options) keys = keys_for_reading(path_last(path), path->options);
+    return pipe_define(((Pipes *)provider)->around, keys, cancel);
+}
+
 Provider *pipes_provider_new(Tree *tree, const Surroundings *around)
 {
     Pipes *self = g_new(Pipes, 1);
     *self = (Pipes){
-        {claims, stat_pipe, list_pipes, open_pipe, classify, create_pipe, NULL, remove_pipe}, tree, around};
+        {claims, stat_pipe, list_pipes, open_pipe, classify, create_pipe, NULL, remove_pipe, define_pipe},
+        tree,
+        around};
     return &self->provider;
 }

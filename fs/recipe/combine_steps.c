@@ -46,7 +46,7 @@ static Fetch pull_second_source(Flow *flow, Batch *batch, GError **error)
     GError **failure = &flow->input.failure;
     batch_set_width(batch, flow->width);
     for (size_t bytes = 0; !*failure && bytes < BATCH_BYTES && batch->rows < batch_row_limit(batch->width);) {
-        const Value *given = upstream_next(&flow->side, batch, flow->recipe->options->max_errors, failure);
+        const Value *given = upstream_next(&flow->side, NULL, 0, failure);
         if (!given) {
             instruction_blame(operation->instruction, failure);
             break;

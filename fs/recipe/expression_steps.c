@@ -2,7 +2,7 @@
  * always shows the row in hand, so a row costs one step of one statement. */
 #include <math.h>
 
-#include "recipe/step.h"
+#include "recipe/expression_text.h"
 #include "recipe/workbench.h"
 #include "spoolfs/number.h"
 #include "spoolfs/sql.h"
@@ -11,8 +11,10 @@
 
 typedef struct {
     const Recipe *recipe;
-    char *columns, *select;
+    ExpressionText text;
+    char *select;
     bool is_filter;
+    bool needs_exact_numbers;
     GAsyncQueue *idle; /* of Evaluator: each thread needs its own */
 } Expression;
 
@@ -36,7 +38,7 @@ static void expression_free(void *pointer)
 {
     Expression *expression = pointer;
     g_async_queue_unref(expression->idle);
-    g_free(expression->columns);
+    expression_text_clear(&expression->text);
     g_free(expression->select);
     g_free(expression);
 }
@@ -60,16 +62,38 @@ static void give_number(Evaluator *self, sqlite3_context *result, const Value *v
     sqlite3_result_double(result, real);
 }
 
-static void give_value(void *context, sqlite3_context *result, size_t column)
+/* SQLite reads only ISO 8601, and wants the minutes of a zone. */
+static void suit_date_functions(Fitting *fitting, Value *value)
+{
+    Moment moment;
+    field_read_time(fitting->options, fitting->batch, value);
+    if ((value->kind != VALUE_TEXT && value->kind != VALUE_FIELD) ||
+        !moment_parse(value->bytes, value->length, &moment) || !moment.has_zone ||
+        !strchr("+-", value->bytes[value->length - 3]))
+        return;
+    char *text = batch_allocate(fitting->batch, value->length + strlen(":00"));
+    *value = value_slice(VALUE_TEXT, text,
+                         (size_t)(PUT_LITERAL(put_bytes(text, value->bytes, value->length), ":00") - text));
+}
+
+static void give_value(void *context, sqlite3_context *result, size_t position)
 {
     Evaluator *self = context;
-    if (column >= self->operation->reads->len)
+    const GArray *operands = ((Expression *)self->operation->data)->text.operands;
+    if (position >= operands->len)
         return;
-    Value value = *operation_input(self->operation, self->row, column);
+    Operand operand = g_array_index(operands, Operand, position);
+    const Type *type = &self->operation->read->columns[operand.read].type;
+    Value value = *operation_input(self->operation, self->row, operand.read);
     Fitting *fitting = &self->pass->fitting;
     const char *ignored;
+    char room[SCALAR_TEXT_MAX + BUFFER_SLACK];
+    if (operand.form == FORM_TIME)
+        suit_date_functions(fitting, &value);
+    if (type->money && !type->array && value_has_bytes(&value))
+        value = money_as_number(&value, room);
     Value number = value;
-    if (value.kind == VALUE_FIELD && !value_is_padded(&value) &&
+    if (value.kind == VALUE_FIELD && operand.form != FORM_TEXT && !value_is_padded(&value) &&
         (fitting->numbers->plain ||
          number_read(fitting->numbers, fitting->batch, fitting->line, &number, &ignored)) &&
         field_is_number(&number))
@@ -79,7 +103,7 @@ static void give_value(void *context, sqlite3_context *result, size_t column)
     else if (value.kind == VALUE_REAL)
         sqlite3_result_double(result, value.real);
     else if (value.kind == VALUE_NUMBER)
-        give_number(self, result, &value, &self->operation->read->columns[column].type);
+        give_number(self, result, &value, type);
     else if (value.kind == VALUE_BLOB)
         sqlite3_result_blob(result, value.bytes, (int)value.length, SQLITE_STATIC);
     else if (value.kind != VALUE_NULL)
@@ -144,7 +168,7 @@ static void *borrow_evaluator(const Operation *operation, GError **error)
     bench->context = self;
     sqlite3_create_function(bench->db, "random", 0, SQLITE_UTF8, self, give_random, NULL, NULL);
     sqlite3_create_function(bench->db, "randomblob", 1, SQLITE_UTF8, self, give_random_blob, NULL, NULL);
-    if (workbench_declare_rows(bench, expression->columns, error) &&
+    if (workbench_declare_rows(bench, expression->text.columns->str, error) &&
         (self->statement = workbench_prepare(bench, expression->select, error)) &&
         bind_parameters(self, expression->recipe->options, error))
         return self;
@@ -187,45 +211,12 @@ static const char *evaluate(const Operation *operation, Pass *pass, Value *row)
         return problem;
     }
     sqlite3_value *result = sqlite3_column_value(self->statement, 0);
-    if (((Expression *)operation->data)->is_filter)
-        return sqlite3_value_int(result) ? NULL : ROW_DROPPED;
-    if (self->is_rounded && pass->fitting.options->strict)
+    const Expression *expression = operation->data;
+    if (self->is_rounded && expression->needs_exact_numbers && pass->fitting.options->strict)
         return "is a number that SQLite's floats cannot hold; cast it to text, or set strict=no to round it";
+    if (expression->is_filter)
+        return sqlite3_value_int(result) ? NULL : ROW_DROPPED;
     return take_result(result, pass->fitting.batch, operation_output(operation, row, 0));
-}
-
-/* It decides what a column is turned into when it is compared with a value of another kind. */
-static const char *affinity_of(const Column *column)
-{
-    TypeKind kind = column->type.kind;
-    if (column->storage != STORAGE_TYPED)
-        return column->storage == STORAGE_PREFERS_TEXT ? "TEXT"
-               : column->storage == STORAGE_AS_GIVEN   ? "BLOB"
-                                                       : "NUMERIC";
-    if (!column->type.array && (type_is_numeric(kind) || kind == TYPE_BOOLEAN))
-        return "NUMERIC";
-    return kind == TYPE_BLOB || kind == TYPE_ANY ? "BLOB" : "TEXT";
-}
-
-static const Column *column_named_by(Token token, const Shape *shape)
-{
-    g_autofree char *name = token.kind == TOKEN_WORD || token.kind == TOKEN_NAME ? token_text(token) : NULL;
-    return name ? shape_find_namesake(shape, name) : NULL;
-}
-
-static bool read_mentioned(const Planner *planner, Operation *operation, const char *text, GError **error)
-{
-    for (Token token = sql_token(text, SQL_BRACKET_NAMES); token.kind != TOKEN_END;
-         token = sql_token(token_end(token), SQL_BRACKET_NAMES)) {
-        const Column *column = column_named_by(token, planner->shape);
-        const Column *known = column ? shape_find_namesake(operation->read, column->name) : NULL;
-        if (known && strcmp(known->name, column->name) != 0)
-            return fail(error, ERROR_DATA, "SQLite cannot tell \"%s\" from \"%s\"; rename one first",
-                        known->name, column->name);
-        if (column && !known)
-            planner_read(planner, operation, column);
-    }
-    return true;
 }
 
 /* Only a WHERE refuses the functions that work on many rows. */
@@ -240,7 +231,7 @@ static bool check_expression(const Planner *planner, const Operation *operation,
     g_autofree char *names = shape_list_names(planner->shape);
     if (!is_sound && error && strstr((*error)->message, "no such column"))
         error_append(error, "; the columns here are %s, and text goes in single quotes", names);
-    else if (!is_sound && error && strstr((*error)->message, "misuse"))
+    else if (!is_sound && error && strstr((*error)->message, "misuse of"))
         error_append(error, "; a step sees one row at a time, so use a query for that");
     return is_sound;
 }
@@ -248,20 +239,20 @@ static bool check_expression(const Planner *planner, const Operation *operation,
 static Operation *add_expression(Planner *planner, const char *text, bool is_filter, GError **error)
 {
     Operation *operation = planner_add(planner, OPERATION_MAY_REFUSE | (is_filter ? OPERATION_DROPS : 0U));
-    if (!sql_check_fragment(text, SQL_BRACKET_NAMES, error) ||
-        !read_mentioned(planner, operation, text, error))
-        return NULL;
-    GString *columns = g_string_new(NULL);
-    for (size_t i = 0; i < operation->read->count; i++)
-        sql_append(columns, "%N %s, ", operation->read->columns[i].name,
-                   affinity_of(&operation->read->columns[i]));
-    Expression expression = {
-        planner->program->recipe, g_string_free(columns, false),
-        sql_format(is_filter ? "SELECT CASE WHEN (%s\n) THEN 1 END FROM %s" : "SELECT (%s\n) FROM %s", text,
-                   WORKBENCH_ROWS),
-        is_filter, g_async_queue_new_full(evaluator_free)};
-    operation->data = g_memdup2(&expression, sizeof expression);
+    /* To round can hardly change which of two numbers is greater, but it does make them equal. */
+    bool needs_exact_numbers =
+        !is_filter || g_regex_match_simple("(?<![<>])=|<>|\\bIN\\b", text, G_REGEX_CASELESS, 0);
+    Expression *expression = operation->data = g_new(Expression, 1);
+    *expression = (Expression){planner->program->recipe, .is_filter = is_filter, needs_exact_numbers,
+                               g_async_queue_new_full(evaluator_free)};
     operation->free_data = expression_free;
+    if (!sql_check_fragment(text, SQL_BRACKET_NAMES, error) ||
+        !expression_read(planner, operation, text, &expression->text, error))
+        return NULL;
+    text = expression->text.sql->str;
+    expression->select =
+        sql_format(is_filter ? "SELECT CASE WHEN (%s\n) THEN 1 END FROM %s" : "SELECT (%s\n) FROM %s", text,
+                   WORKBENCH_ROWS);
     operation->apply = evaluate;
     operation->borrow_tool = borrow_evaluator;
     operation->return_tool = return_evaluator;

@@ -161,6 +161,7 @@ static RowSource *flow_new(const Operation *operation, Leg *input, bool has_sour
                  operation,
                  input->program->recipe,
                  input->program->width,
+                 input->terms.decimal_in_doubt,
                  has_source_lines,
                  {&input->source}};
     return g_memdup2(&flow, sizeof flow);

@@ -32,21 +32,37 @@ static void lookup_free(void *pointer)
     g_free(self);
 }
 
-/* A number that one database keeps as text must still find its match. False for a key with a NULL. */
+static bool is_plain_text(const Column *column)
+{
+    return column->type.kind == TYPE_ANY || (column->type.kind == TYPE_TEXT && !column->type.padded);
+}
+
+/* Both sides are read as the type that either has. Without one, keys must print alike. */
+static void append_key(Buffer *key, Value value, const Column *own, const Column *its)
+{
+    const Column *typed = !is_plain_text(own) ? own : !is_plain_text(its) ? its : NULL;
+    bool is_text = value.kind == VALUE_TEXT || value.kind == VALUE_FIELD, truth;
+    if (!typed) {
+        spelling_key_append(key, &value);
+        return;
+    }
+    if (is_text && typed->type.kind == TYPE_BOOLEAN && fit_read_boolean(&value, &truth))
+        value = value_scalar(VALUE_BOOLEAN, truth);
+    else if (is_text)
+        value.kind = type_is_numeric(typed->type.kind) ? VALUE_FIELD : VALUE_TEXT;
+    order_key_append(key, &value, typed);
+}
+
+/* False for a key with a NULL. */
 static bool make_key(Buffer *key, const Operation *operation, const Value *row, const GArray *positions)
 {
     const Join *join = operation->data;
     key->length = 0;
     for (guint i = 0; i < positions->len; i++) {
-        Value value = row[slot_at(positions, i)];
-        bool both_text =
-            operation->read->columns[i].type.kind == TYPE_TEXT &&
-            operation->instruction->side_shape->columns[slot_at(join->keys, i)].type.kind == TYPE_TEXT;
-        if (value.kind == VALUE_NULL)
+        if (row[slot_at(positions, i)].kind == VALUE_NULL)
             return false;
-        if (value.kind == VALUE_TEXT || value.kind == VALUE_FIELD)
-            value.kind = both_text ? VALUE_TEXT : VALUE_FIELD;
-        order_key_append(key, &value, NULL);
+        append_key(key, row[slot_at(positions, i)], &operation->read->columns[i],
+                   &operation->instruction->side_shape->columns[slot_at(join->keys, i)]);
     }
     return true;
 }
@@ -56,15 +72,14 @@ static bool bind_buffer(sqlite3_stmt *statement, int place, const Buffer *buffer
     return sqlite3_bind_blob64(statement, place, buffer->data, buffer->length, SQLITE_STATIC) == SQLITE_OK;
 }
 
-static bool fill_index(Flow *flow, Lookup *self, Batch *out, GError **error)
+static bool fill_index(Flow *flow, Lookup *self, GError **error)
 {
     const Join *join = flow->operation->data;
     sqlite3_stmt *insert = workbench_prepare(self->bench, "INSERT INTO side VALUES (?, ?)", error);
     GError *cause = NULL;
     if (!insert)
         return false;
-    for (const Value *row;
-         (row = upstream_next(&flow->side, out, flow->recipe->options->max_errors, &cause));) {
+    for (const Value *row; (row = upstream_next(&flow->side, NULL, 0, &cause));) {
         if (!make_key(&self->key, flow->operation, row, join->keys))
             continue;
         self->packed.length = 0;
@@ -79,14 +94,14 @@ static bool fill_index(Flow *flow, Lookup *self, Batch *out, GError **error)
     return !cause;
 }
 
-static bool begin_lookup(Flow *flow, Batch *out, GError **error)
+static bool begin_lookup(Flow *flow, GError **error)
 {
     Lookup *self = flow->state = g_new0(Lookup, 1);
     if (!flow_open_side(flow, error))
         return false;
     if ((self->bench = workbench_new(flow->recipe, error)) &&
         workbench_run(self->bench, "CREATE TABLE side (key, row); BEGIN", error) &&
-        fill_index(flow, self, out, error) &&
+        fill_index(flow, self, error) &&
         workbench_run(self->bench, "CREATE INDEX by_key ON side (key)", error) &&
         (self->probe =
              workbench_prepare(self->bench, "SELECT row FROM side WHERE key = ? ORDER BY rowid", error)))
@@ -130,7 +145,7 @@ static bool take_next_row(Flow *flow, Lookup *self, Batch *batch)
 
 static Fetch pull_lookup(Flow *flow, Batch *batch, GError **error)
 {
-    if (!flow->state && !begin_lookup(flow, batch, error))
+    if (!flow->state && !begin_lookup(flow, error))
         return FETCH_FAILED;
     Lookup *self = flow->state;
     for (size_t bytes = 0; bytes < BATCH_BYTES && batch->rows < batch_row_limit(batch->width) &&

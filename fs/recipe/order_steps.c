@@ -1,6 +1,7 @@
 /* sort and distinct. */
 #include "recipe/step.h"
 #include "recipe/workbench.h"
+#include "spoolfs/number.h"
 #include "steps/order_key.h"
 
 typedef struct {
@@ -8,6 +9,7 @@ typedef struct {
     Workbench *bench;
     sqlite3_stmt *statement;
     Buffer entry;
+    NumberSpelling numbers;
     Batch *out;
     uint64_t given;
     bool has_ended;
@@ -28,6 +30,21 @@ static Ordering *ordering_new(Flow *flow, GError **error)
     return self->bench ? self : NULL;
 }
 
+/* Zeros in front make a code of a number, but do not change its place among the others. */
+static Value interpret_field(Ordering *self, Value field)
+{
+    Batch *batch = self->flow->input.batch;
+    const char *ignored;
+    Decimal decimal;
+    Value number = field;
+    if (field.kind == VALUE_FIELD &&
+        (self->numbers.plain || number_read(&self->numbers, batch, 0, &number, &ignored)) &&
+        decimal_parse(number.bytes, number.length, &decimal) && (decimal.has_point || !decimal.has_exponent))
+        return value_slice(VALUE_NUMBER, number.bytes, number.length);
+    field_read_time(self->flow->recipe->options, batch, &field);
+    return field;
+}
+
 /* An entry sorts as bytes: the keys, the row's number for ties, the row, and the length of the row. */
 static bool make_entry(void *context, GError **error)
 {
@@ -42,7 +59,8 @@ static bool make_entry(void *context, GError **error)
     entry->length = 0;
     for (size_t i = 0; i < operation->reads->len; i++) {
         size_t start = entry->length;
-        order_key_append(entry, operation_input(operation, row, i), &operation->read->columns[i]);
+        Value value = interpret_field(self, *operation_input(operation, row, i));
+        order_key_append(entry, &value, &operation->read->columns[i]);
         for (size_t at = start; descends[i] && at < entry->length; at++)
             entry->data[at] = (char)~entry->data[at];
     }
@@ -65,6 +83,7 @@ static bool begin_sort(Flow *flow, GError **error)
     Ordering *self = ordering_new(flow, error);
     if (!self)
         return false;
+    number_spelling_init(&self->numbers, flow->recipe->options, flow->decimal_in_doubt);
     self->bench->advance = make_entry;
     self->bench->give = give_entry;
     self->bench->context = self;
@@ -112,7 +131,10 @@ bool plan_sort(Planner *planner, GError **error)
     operation->free_state = ordering_free;
     for (size_t i = 0; terms[i]; i++)
         terms[i][order_term_parse(terms[i], &descends[i])] = '\0';
-    return planner_read_named(planner, operation, terms, error);
+    bool done = planner_read_named(planner, operation, terms, error);
+    for (size_t i = 0; done && terms[i]; i++)
+        done = planner_check_comparable(&operation->read->columns[i], error);
+    return done;
 }
 
 static bool begin_distinct(Flow *flow, GError **error)
@@ -123,16 +145,11 @@ static bool begin_distinct(Flow *flow, GError **error)
            (self->statement = workbench_prepare(self->bench, "INSERT OR IGNORE INTO seen VALUES (?)", error));
 }
 
-/* Values are the same only if they print alike: 1.10 may be a version, and no repeat of 1.1. */
 static void append_spelling(Buffer *entry, const Value *value)
 {
-    char *start = buffer_reserve(entry, value_text_bound(value) + 1 + sizeof(uint32_t));
-    *start = (char)(value->kind == VALUE_NULL                                 ? 0
-                    : value->kind == VALUE_TEXT || value->kind == VALUE_FIELD ? 1
-                                                                              : 2);
-    char *end = value_put_text(start + 1, value);
-    buffer_end_at(entry,
-                  put_bytes(end, (const char *)&(uint32_t){(uint32_t)(end - start)}, sizeof(uint32_t)));
+    bool is_text = value->kind == VALUE_TEXT || value->kind == VALUE_FIELD;
+    buffer_append_byte(entry, (char)(value->kind == VALUE_NULL ? 0 : is_text ? 1 : 2));
+    spelling_key_append(entry, value);
 }
 
 static Fetch pull_distinct(Flow *flow, Batch *batch, GError **error)
@@ -161,7 +178,7 @@ static Fetch pull_distinct(Flow *flow, Batch *batch, GError **error)
 
 bool plan_distinct(Planner *planner, GError **error)
 {
-    Operation *operation = planner_add(planner, OPERATION_DROPS | OPERATION_COMPARES_ROWS);
+    Operation *operation = planner_add(planner, OPERATION_DROPS);
     operation->pull = pull_distinct;
     operation->free_state = ordering_free;
     if (words_ended(planner)) {

@@ -77,6 +77,16 @@ bool planner_check_free(const Planner *planner, const char *name, const Column *
            fail(error, ERROR_DATA, "there is a column \"%s\" already; rename or drop it first", column->name);
 }
 
+bool planner_check_comparable(const Column *column, GError **error)
+{
+    const Type *type = &column->type;
+    return column->storage != STORAGE_TYPED || !(type->array || (type->kind >= TYPE_JSON && !type->money)) ||
+           fail(error, ERROR_DATA,
+                "only its database can compare the values of \"%s\"; cast it to text, or use the pipe's own "
+                "find= or order=",
+                column->name);
+}
+
 /* A result has its source's types, and none of its rules. */
 static Column bare_column(const char *name, const Column *like)
 {

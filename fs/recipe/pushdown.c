@@ -18,7 +18,7 @@ static bool has_slot(const GArray *slots, size_t slot)
 static bool lets_find_pass(const Operation *operation, size_t slot)
 {
     return !(operation->instruction->kind->traits & STEP_BY_POSITION) &&
-           (!(operation->traits & OPERATION_COMPARES_ROWS) || has_slot(operation->reads, slot));
+           (!(operation->instruction->kind->traits & STEP_COMPARES_ROWS) || has_slot(operation->reads, slot));
 }
 
 /* A database may call more values equal than the step does, so the step stays, and judges what comes. */

@@ -5,9 +5,10 @@
 #include "copy/feed.h"
 
 typedef enum {
-    STEP_NEEDS_ALL = 1 << 0,   /* it cannot run on each shard apart */
-    STEP_BY_POSITION = 1 << 1, /* it means something else for a part of the rows */
-    STEP_HAS_SIDE = 1 << 2,    /* its first word names another source */
+    STEP_NEEDS_ALL = 1 << 0,     /* it cannot run on each shard apart */
+    STEP_BY_POSITION = 1 << 1,   /* it means something else for a part of the rows */
+    STEP_HAS_SIDE = 1 << 2,      /* its first word names another source */
+    STEP_COMPARES_ROWS = 1 << 3, /* one row decides whether another stays, by the columns that it reads */
 } StepTraits;
 
 typedef struct Planner Planner;
@@ -87,6 +88,9 @@ typedef struct {
 
 /* What the plan points to outlives the feed. */
 Feed *stepped_feed_new(const SteppedPlan *plan, GError **error);
+
+/* A table for its rows, in which computed columns have no types yet. */
+Table *stepped_feed_define(const Feed *feed);
 
 /* The program of such a feed, once it has been opened. */
 const Program *stepped_feed_program(const Feed *feed);

@@ -58,6 +58,20 @@ static const char *apply_replace(const Operation *self, Pass *pass, Value *row)
     return NULL;
 }
 
+/* GLib would put nothing in the place of a group that is not there. */
+static bool check_groups(const Search *search, GError **error)
+{
+    int groups = g_regex_get_capture_count(search->regex);
+    for (const char *at = search->replacement; (at = strchr(at, '\\')) && at[1]; at += 2) {
+        int64_t group =
+            g_str_has_prefix(at, "\\g<") ? g_ascii_strtoll(at + 3, NULL, 10) : g_ascii_digit_value(at[1]);
+        if (group > groups)
+            return fail(error, ERROR_DATA, "there is no group %d, since the expression has %d in parentheses",
+                        (int)group, groups);
+    }
+    return true;
+}
+
 bool plan_replace(Planner *planner, GError **error)
 {
     const Column *column = words_take_column(planner, error);
@@ -73,6 +87,8 @@ bool plan_replace(Planner *planner, GError **error)
         error_adopt(error, ERROR_DATA);
         return false;
     }
+    if (!check_groups(search, error))
+        return false;
     /* What is left of a file's field is still a field. */
     bool has_fields =
         column->type.kind == TYPE_ANY && column->storage == STORAGE_PREFERS_NUMBER && !column->native_type;

@@ -18,7 +18,7 @@ static const StepKind STEP_KINDS[] = {
     {"html_encode", plan_html_encode, "[COLUMN,...]"},
     {"find", plan_find, "COLUMN:VALUE"},
     {"sort", plan_sort, "COLUMN[:desc],...", STEP_NEEDS_ALL},
-    {"distinct", plan_distinct, "[COLUMN,...]", STEP_NEEDS_ALL},
+    {"distinct", plan_distinct, "[COLUMN,...]", STEP_NEEDS_ALL | STEP_COMPARES_ROWS},
     {"offset", plan_offset, "N", POSITIONAL},
     {"limit", plan_limit, "N", POSITIONAL},
     {"concat", plan_concat, "SOURCE", POSITIONAL | STEP_HAS_SIDE},

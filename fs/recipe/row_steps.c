@@ -18,7 +18,7 @@ bool plan_find(Planner *planner, GError **error)
     if (!(operation->match = match_parse(pair, planner->shape, error)))
         return false;
     planner_read(planner, operation, shape_find(planner->shape, operation->match->column));
-    return true;
+    return planner_check_comparable(operation->read->columns, error);
 }
 
 /* A bad row beyond the limit is no concern of the result's. */

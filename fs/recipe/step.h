@@ -36,6 +36,7 @@ typedef struct {
     const Operation *operation;
     const Recipe *recipe;
     size_t width;
+    bool decimal_in_doubt;
     bool has_source_lines; /* rows and rejects are still numbered alike */
     Upstream input, side;
     int64_t rows; /* for the operation's own count */
@@ -47,7 +48,6 @@ typedef enum {
     OPERATION_DROPS = 1 << 1,
     OPERATION_MULTIPLIES = 1 << 2,
     OPERATION_RENUMBERS = 1 << 3,
-    OPERATION_COMPARES_ROWS = 1 << 4, /* by the slots that it reads */
 } OperationTraits;
 
 struct Operation {
@@ -129,6 +129,7 @@ void planner_write(Planner *planner, Operation *operation, const char *name, con
 void planner_alias(Planner *planner, const char *name, const Column *column);
 /* Fails if a column other than `except` has the name. */
 bool planner_check_free(const Planner *planner, const char *name, const Column *except, GError **error);
+bool planner_check_comparable(const Column *column, GError **error);
 /* Keeps the columns at these positions, in this order. */
 void planner_select(Planner *planner, const GArray *positions);
 
@@ -192,6 +193,9 @@ bool plan_text_edit(Planner *planner, TextEdit *edit, GError **error);
 bool planner_write_texts(Planner *planner, Operation *operation, char **names, GError **error);
 /* A problem, if the value is not one that text can stand for. */
 const char *text_of(Pass *pass, const Value *value, Value *text);
+
+/* Text that has one of the options' patterns for times becomes ISO 8601. */
+void field_read_time(const Options *options, Batch *batch, Value *value);
 
 /* combine_steps.c: adds a column of the other source. */
 bool planner_write_side(Planner *planner, Operation *operation, const Column *column, GError **error);

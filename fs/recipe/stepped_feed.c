@@ -1,6 +1,7 @@
 /* A feed with a recipe on it. */
 #include "copy/pump.h"
 #include "core/names.h"
+#include "format/jsonl.h"
 #include "recipe/step.h"
 #include "steps/hash.h"
 #include "steps/infer.h"
@@ -9,6 +10,7 @@ typedef struct {
     Feed feed;
     SteppedPlan plan;
     Program *own;
+    bool has_json_values; /* its source is JSON Lines */
 } SteppedFeed;
 
 /* A file's fields have no type, and compare as those of a column that prefers numbers would. */
@@ -17,12 +19,58 @@ static bool plan_for_file(SteppedFeed *self, const Shape *named, GError **error)
     g_autoptr(Shape) shape = shape_new();
     for (size_t i = 0; i < named->count; i++)
         shape_add(shape, named->columns[i].name, type_of(TYPE_ANY))->storage = STORAGE_PREFERS_NUMBER;
+    self->has_json_values = named->count && named->columns->storage == STORAGE_AS_GIVEN;
     names_make_usable(shape, false, self->plan.notes);
     self->plan.program = self->own = program_plan(self->plan.recipe, shape, 0, error);
     return self->own != NULL;
 }
 
-static RowSource *open_rows(Feed *feed, G_GNUC_UNUSED const Table *target, GError **error)
+static bool is_untouched(const Program *program, size_t position)
+{
+    return slot_at(program->slots, position) < program->source_width;
+}
+
+/* What a JSON value means depends on the column that it is for, which is known only after the steps. */
+typedef struct {
+    RowSource source;
+    RowSource *input;
+    const Program *program;
+    const Column **targets;
+} Suiting;
+
+static Fetch fetch_suited(RowSource *source, Batch *batch, GError **error)
+{
+    return ((Suiting *)source)->input->fetch(((Suiting *)source)->input, batch, error);
+}
+
+static bool decode_suited(const RowSource *source, Batch *batch, GError **error)
+{
+    const Suiting *self = (const Suiting *)source;
+    bool done = self->input->decode(self->input, batch, error);
+    for (size_t i = 0; i < source->shape->count; i++)
+        for (size_t r = 0; self->targets[i] && is_untouched(self->program, i) && r < batch->rows; r++)
+            jsonl_suit_value(batch, self->targets[i], &batch_row(batch, r)[i]);
+    return done;
+}
+
+static void free_suited(RowSource *source)
+{
+    row_source_free(((Suiting *)source)->input);
+    g_free(((Suiting *)source)->targets);
+    g_free(source);
+}
+
+static RowSource *suited_source_new(RowSource *input, const Program *program, const Shape *target)
+{
+    Suiting self = {
+        {input->shape, input->unit, fetch_suited, decode_suited, free_suited, input->one_at_a_time},
+        input,
+        program,
+        names_match(input->shape, target)};
+    return g_memdup2(&self, sizeof self);
+}
+
+static RowSource *open_rows(Feed *feed, const Table *target, GError **error)
 {
     SteppedFeed *self = (SteppedFeed *)feed;
     Feed *source = self->plan.source;
@@ -32,7 +80,9 @@ static RowSource *open_rows(Feed *feed, G_GNUC_UNUSED const Table *target, GErro
     feed->decimal_in_doubt = source->decimal_in_doubt;
     RunTerms terms = {hash_word(self->plan.recipe->seed, self->plan.number), !self->plan.is_shard,
                       source->decimal_in_doubt};
-    return program_run(self->plan.program, g_steal_pointer(&rows), terms);
+    RowSource *stepped = program_run(self->plan.program, g_steal_pointer(&rows), terms);
+    return target && self->has_json_values ? suited_source_new(stepped, self->plan.program, target->shape)
+                                           : stepped;
 }
 
 static bool drain_source(Feed *feed, GError **error)
@@ -48,8 +98,7 @@ static bool needs_type(const SteppedFeed *self, size_t position, const DatabaseD
 {
     const Program *program = self->plan.program;
     return program->shape->columns[position].type.kind == TYPE_ANY &&
-           !(driver->has_untyped_columns && self->feed.shape &&
-             slot_at(program->slots, position) < program->source_width);
+           !(driver->has_untyped_columns && self->feed.shape && is_untouched(program, position));
 }
 
 static bool infer_types(SteppedFeed *self, Shape *shape, const DatabaseDriver *driver, GError **error)
@@ -74,10 +123,24 @@ static bool infer_types(SteppedFeed *self, Shape *shape, const DatabaseDriver *d
         return false;
     for (size_t i = 0; i < shape->count; i++)
         if (needs_type(self, i, driver)) {
-            shape->columns[i].type = inferred->columns[i].type;
+            bool is_mixed = inferred->columns[i].type.kind == TYPE_JSON &&
+                            !(self->has_json_values && is_untouched(self->plan.program, i));
+            shape->columns[i].type = is_mixed ? type_of(TYPE_TEXT) : inferred->columns[i].type;
             shape->columns[i].storage = STORAGE_TYPED;
         }
     return true;
+}
+
+Table *stepped_feed_define(const Feed *feed)
+{
+    const SteppedFeed *self = (const SteppedFeed *)feed;
+    Table *table = table_new(NULL, NULL);
+    shape_free(table->shape);
+    table->shape = shape_copy(self->plan.program->shape);
+    table->dialect = g_strdup(self->plan.dialect);
+    if (table->shape->key)
+        table_add_constraint(table, CONSTRAINT_PRIMARY)->columns = g_strdupv(table->shape->key);
+    return table;
 }
 
 static Table *propose_table(Feed *feed, const DatabaseDriver *driver, GError **error)
@@ -85,15 +148,8 @@ static Table *propose_table(Feed *feed, const DatabaseDriver *driver, GError **e
     SteppedFeed *self = (SteppedFeed *)feed;
     if (!self->plan.program)
         row_source_free(open_rows(feed, NULL, error));
-    if (!self->plan.program)
-        return NULL;
-    g_autoptr(Table) table = table_new(NULL, NULL);
-    shape_free(table->shape);
-    table->shape = shape_copy(self->plan.program->shape);
-    table->dialect = g_strdup(self->plan.dialect);
-    if (table->shape->key)
-        table_add_constraint(table, CONSTRAINT_PRIMARY)->columns = g_strdupv(table->shape->key);
-    return infer_types(self, table->shape, driver, error) ? g_steal_pointer(&table) : NULL;
+    g_autoptr(Table) table = self->plan.program ? stepped_feed_define(feed) : NULL;
+    return table && infer_types(self, table->shape, driver, error) ? g_steal_pointer(&table) : NULL;
 }
 
 static void free_feed(Feed *feed)

@@ -8,6 +8,9 @@
 #include "recipe/recipe.h"
 #include "recipe/survey.h"
 
+/* Their digits are no numbers, and their dashes no separators. */
+#define NAMES_OF_CODES "phone|fax|zip|postal|postcode"
+
 enum { SAMPLE_ROWS = 1000, LEAST_VALUES = 3, LONGEST_VALUE = 1000 };
 
 typedef struct {
@@ -109,7 +112,8 @@ static void propose_split(Proposal *self, const char *column, const char *quoted
 static void propose(Proposal *self, const Column *column, const GPtrArray *sample)
 {
     if (column->type.array || sample->len < LEAST_VALUES || strpbrk(column->name, "\r\n") ||
-        (column->type.kind != TYPE_TEXT && column->type.kind != TYPE_ANY))
+        (column->type.kind != TYPE_TEXT && column->type.kind != TYPE_ANY) ||
+        g_regex_match_simple(NAMES_OF_CODES, column->name, G_REGEX_CASELESS, 0))
         return;
     g_autofree char *quoted = step_quote(column->name);
     g_auto(Finding) whole = survey_values(sample);

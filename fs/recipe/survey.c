@@ -70,7 +70,10 @@ static const Kind KINDS[] = {
     {"a time", "time", "time", NULL, is_time},
     {"a date and time", "time", "timestamp", NULL, is_timestamp},
     {"a date and time", "time", "timestamptz", NULL, is_zoned_timestamp},
-    {"a date, whose order a cast needs a pattern for", "date", NULL, "^\\d\\d?([./-])\\d\\d?\\1\\d{4}$"},
+    {"a date, whose order a cast needs a pattern for", "date", NULL,
+     "^\\d\\d?([./-])\\d\\d?\\1\\d\\d(\\d\\d)?$"},
+    {"a number with commas, which needs replace before a cast", "amount", NULL,
+     "^\\p{Sc}?-?(\\d+,\\d\\d?|\\d{1,3}(,\\d{3})+(\\.\\d+)?)( ?\\pL+)?$"},
     {"an e-mail address", "email", NULL, "^[^\\s@,;|<>]+@[\\w.-]+\\.\\pL{2,}$"},
     {"a URL", "url", NULL, "^(https?|ftp)://[^\\s,;|]+$"},
 };
@@ -133,9 +136,10 @@ static Finding find_number_with_unit(const GPtrArray *sample)
 Finding survey_values(const GPtrArray *sample)
 {
     Finding best = {0};
+    bool has_codes = sample->len && share_of_kind(sample, &(Kind){.pattern = "^0\\d+$"}) > 0;
     for (const Kind *kind = KINDS; sample->len && kind < KINDS + G_N_ELEMENTS(KINDS); kind++) {
         double share = share_of_kind(sample, kind);
-        if (share >= ENOUGH && share > best.share)
+        if (share >= ENOUGH && share > best.share && !(has_codes && kind->type && kind->pattern))
             best =
                 (Finding){kind->meaning, kind->name, kind->type, share, .may_vary = kind->type && share < 1};
     }
@@ -201,7 +205,7 @@ static int judge(const Division *division)
     }
     /* Names, codes and sentences have these in them too. */
     bool is_weak = strlen(division->separator) == 1 && strchr(" -_:", *division->separator);
-    if (is_weak ? has_prose || 2 * known < (int)division->parts->len
+    if (is_weak ? has_prose || division->share < 1 || 2 * known < (int)division->parts->len
                 : has_prose && !known && !strpbrk(division->separator, "|\t"))
         return -1;
     return known;

@@ -11,6 +11,19 @@ const char *text_of(Pass *pass, const Value *value, Value *text)
     return NULL;
 }
 
+void field_read_time(const Options *options, Batch *batch, Value *value)
+{
+    Moment moment;
+    for (TypeKind kind = TYPE_DATE;
+         (value->kind == VALUE_FIELD || value->kind == VALUE_TEXT) && kind <= TYPE_TIMESTAMPTZ; kind++)
+        if (time_pattern(options, kind) &&
+            time_read_pattern(time_pattern(options, kind), value->bytes, value->length, &moment)) {
+            char *text = batch_allocate(batch, SCALAR_TEXT_MAX);
+            *value = value_slice(VALUE_TEXT, text, (size_t)(moment_put(text, &moment) - text));
+            return;
+        }
+}
+
 static bool can_hold_text(const Column *column)
 {
     return !column->type.array && (column->type.kind == TYPE_TEXT || column->type.kind == TYPE_ANY);
@@ -97,9 +110,9 @@ static const char *apply_split(const Operation *self, Pass *pass, Value *row)
     }
     return count == self->writes->len
                ? NULL
-               : fit_refuse(&pass->fitting,
-                            "has %zu parts, not %u; use extract for parts that vary, or set max_errors",
-                            count, self->writes->len);
+               : fit_refuse(&pass->fitting, "has %zu parts, not %u; use extract for parts that vary%s", count,
+                            self->writes->len,
+                            pass->fitting.options->max_errors ? "" : ", or set max_errors");
 }
 
 bool planner_write_texts(Planner *planner, Operation *operation, char **names, GError **error)

@@ -43,6 +43,8 @@ static void read_loosely(Batch *memory, const Column *column, Value *value)
         fit_decode_blob(memory, value);
     else if (column->storage != STORAGE_PREFERS_TEXT &&
              (field_is_number(value) ||
+              (memchr(value->bytes, 'e', value->length) &&
+               decimal_parse(value->bytes, value->length, &(Decimal){0})) ||
               (value->length > 3 && nonfinite_parse(value->bytes, value->length, &real))))
         value->kind = VALUE_NUMBER;
 }
@@ -96,6 +98,10 @@ bool match_holds(const Match *match, const Value *value, const Column *column, B
         given.length--;
     if (given.kind >= VALUE_TEXT && given.kind != VALUE_BLOB && value_is(&given, match->text))
         return true;
+    if (given.kind == VALUE_FIELD)
+        return false;
+    /* Where a column holds any value, its database compares what is stored. */
+    column = column->storage == STORAGE_TYPED ? column : NULL;
     scratch->length = 0;
     order_key_append(scratch, &match->value, column);
     size_t length = scratch->length;

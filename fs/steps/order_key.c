@@ -78,42 +78,67 @@ static void append_number(Buffer *key, const Value *value)
     buffer_append_byte(key, isnan(real) ? RANK_NAN : real < 0 ? RANK_MINUS_INFINITY : RANK_INFINITY);
 }
 
-static void append_bytes(Buffer *key, const Value *value)
+static void append_bytes(Buffer *key, const Value *value, const Type *type)
 {
     char *to = buffer_reserve(key, 2 * (size_t)value->length + 3);
+    const char *end = value->bytes + value->length;
     *to++ = value->kind == VALUE_BLOB ? RANK_BLOB : RANK_TEXT;
-    for (const char *at = value->bytes; at < value->bytes + value->length; at++) {
-        *to++ = *at;
+    while (type->padded && end > value->bytes && end[-1] == ' ')
+        end--;
+    for (const char *at = value->bytes; at < end; at++) {
+        *to++ = (char)(type->kind == TYPE_UUID ? g_ascii_tolower(*at) : *at);
         if (!*at)
             *to++ = 1;
     }
     buffer_end_at(key, put_bytes(to, "\0", 2));
 }
 
-/* Text would put years BC, and those after 9999, out of order. */
-static bool append_time(Buffer *key, const Value *value, const Column *column)
+/* Text would put zones, years BC, and those after 9999 out of order. */
+static bool append_time(Buffer *key, const Value *value)
 {
     Moment moment;
-    if (!column || column->storage != STORAGE_TYPED || !type_is_temporal(column->type.kind) ||
-        !moment_parse(value->bytes, value->length, &moment))
+    if (!moment_parse(value->bytes, value->length, &moment))
         return false;
+    /* An offset is less than a day. */
+    int64_t micros = moment.micros - moment.offset * MICROS_PER_SECOND + MICROS_PER_DAY;
     buffer_append_byte(key, RANK_TIME);
-    char *to = put_ordered(buffer_reserve(key, 2 * sizeof(int64_t)),
-                           moment.infinite ? moment.infinite * INT64_MAX : moment.days);
-    buffer_end_at(key, put_ordered(to, moment.micros));
+    char *to =
+        put_ordered(buffer_reserve(key, 2 * sizeof(int64_t)),
+                    moment.infinite ? moment.infinite * INT64_MAX : moment.days + micros / MICROS_PER_DAY);
+    buffer_end_at(key, put_ordered(to, micros % MICROS_PER_DAY));
     return true;
+}
+
+Value money_as_number(const Value *money, char *room)
+{
+    size_t length = 0;
+    for (size_t i = 0; i < money->length && length < SCALAR_TEXT_MAX; i++)
+        if (money->bytes[i] != '$' && money->bytes[i] != ',')
+            room[length++] = money->bytes[i];
+    return value_slice(VALUE_NUMBER, room, length);
 }
 
 void order_key_append(Buffer *key, const Value *value, const Column *column)
 {
+    const Type *type = column && !column->type.array ? &column->type : &(Type){TYPE_ANY};
+    char room[SCALAR_TEXT_MAX + BUFFER_SLACK];
+    Value amount = type->money && value_has_bytes(value) ? money_as_number(value, room) : *value;
     Decimal decimal;
     if (value->kind == VALUE_NULL)
         buffer_append_byte(key, RANK_NULL);
     else if (value->kind == VALUE_FIELD && decimal_parse(value->bytes, value->length, &decimal) &&
              !is_code(&decimal))
         append_decimal(key, &decimal);
-    else if (!value_has_bytes(value) || value->kind == VALUE_NUMBER)
-        append_number(key, value);
-    else if (!append_time(key, value, column))
-        append_bytes(key, value);
+    else if (!value_has_bytes(value) || amount.kind == VALUE_NUMBER)
+        append_number(key, &amount);
+    else if (!type_is_temporal(type->kind) || !append_time(key, value))
+        append_bytes(key, value, type);
+}
+
+/* 1.10 may be a version, and no repeat of 1.1. */
+void spelling_key_append(Buffer *key, const Value *value)
+{
+    char *start = buffer_reserve(key, value_text_bound(value) + sizeof(uint32_t));
+    char *end = value_put_text(start, value);
+    buffer_end_at(key, put_bytes(end, (const char *)&(uint32_t){(uint32_t)(end - start)}, sizeof(uint32_t)));
 }

@@ -173,6 +173,11 @@ bool unit_define(Worker *worker, Unit *unit, GError **error)
 void unit_list_omissions(const Transfer *transfer, const Unit *unit)
 {
     const Table *table = unit->definition;
+    if (table && transfer->recipe && transfer->is_set && unit_input(unit)->relation.table.name)
+        transfer_leave_out(
+            transfer,
+            "table \"%s\": any defaults, checks, indexes and foreign keys, since it went through steps",
+            table->name.name);
     for (guint i = 0; table && i < table->omissions->len; i++)
         transfer_leave_out(transfer, "table \"%s\": %s", table->name.name,
                            (const char *)table->omissions->pdata[i]);

@@ -3,23 +3,28 @@
 #include "steps/present.h"
 #include "transfer/plan.h"
 
-/* Between files, values pass as they are, unless the result must tell numbers from text or respell them. */
-static bool needs_types(const Input *input, FileType type)
+bool options_respell_values(const Options *options)
 {
-    const Options *options = input->options;
-    return input->path && ((input->type.format->delimiter && !type.format->delimiter) || options->decimal ||
-                           options->thousands || options->date_format || options->timestamp_format ||
-                           options->timestamptz_format);
+    return options->decimal || options->thousands || options->date_format || options->timestamp_format ||
+           options->timestamptz_format;
 }
 
-bool feed_open_for_file(Worker *worker, const Input *input, Feed *feed, FileType type, Mapping *mapping,
-                        Table **table, GError **error)
+bool feed_open_typed(Worker *worker, const Input *input, Feed *feed, Mapping *mapping, Table **table,
+                     GError **error)
 {
-    if (!needs_types(input, type))
-        return (mapping->rows = feed->open(feed, NULL, error)) != NULL;
     return (*table = feed->propose(feed, &FILE_VALUES, error)) &&
            mapping_open(mapping, feed, *table, &FILE_VALUES, MODE_REPLACE, input->options, worker->notes,
                         error);
+}
+
+/* Between files, values pass as they are, unless the result must tell numbers from text or respell them. */
+bool feed_open_for_file(Worker *worker, const Input *input, Feed *feed, FileType type, Mapping *mapping,
+                        Table **table, GError **error)
+{
+    if (input->path && ((input->type.format->delimiter && !type.format->delimiter) ||
+                        options_respell_values(input->options)))
+        return feed_open_typed(worker, input, feed, mapping, table, error);
+    return (mapping->rows = feed->open(feed, NULL, error)) != NULL;
 }
 
 static Options *options_for_writing(const Transfer *transfer, const Input *input)

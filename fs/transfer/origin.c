@@ -96,26 +96,37 @@ static RowSource *open_spooled(Feed *feed, G_GNUC_UNUSED const Table *target, G_
     return batch_spool_source_new(origin->spool, origin->shape);
 }
 
-/* Rows from a database go to a spool at once, since nothing may queue for a connection while it holds one. */
-static Feed *settle_side(Origin *origin, GError **error)
+/* Rows go to a spool at once, since nothing may queue for a connection while it holds one, and the other
+ * source has its own rules for bad rows. Fields get types if the two sources may spell them differently. */
+static Feed *settle_side(Origin *origin, const Options *reader, GError **error)
 {
     Transfer *transfer = &origin->transfer;
+    const Input *input = unit_input(origin->unit);
     Feed *feed = unit_feed(transfer->workers, origin->unit, error);
-    g_autoptr(RowSource) rows = feed ? feed->open(feed, NULL, error) : NULL;
-    if (!rows)
+    g_autoptr(Table) table = NULL;
+    g_auto(Mapping) mapping = {.rows = feed ? feed->open(feed, NULL, error) : NULL};
+    if (!mapping.rows)
         return NULL;
-    origin->shape = shape_copy(rows->shape);
-    if (!transfer->origin)
+    if (input->path && (feed->decimal_in_doubt || options_respell_values(input->options) ||
+                        options_respell_values(reader))) {
+        mapping_clear(&mapping);
+        if (!feed_open_typed(transfer->workers, input, feed, &mapping, &table, error))
+            return NULL;
+    }
+    origin->shape = shape_copy(mapping.shape ? mapping.shape : mapping.rows->shape);
+    if (input->is_range)
         return feed;
     if (!(origin->spool = spool_new(transfer->around->spools, error)))
         return NULL;
     g_autoptr(RowSink) sink = batch_spool_sink_new(origin->spool);
     UnitRejects rejects = unit_rejects(transfer, origin->unit);
-    Pump pump = {
-        rows,         {NULL}, sink, pump_usual_helpers(), &transfer->cancel, transfer->keys->max_errors,
-        &rejects.sink};
+    Pump pump = {mapping.rows,      {mapping.conform},          sink,         pump_usual_helpers(),
+                 &transfer->cancel, transfer->keys->max_errors, &rejects.sink};
     bool done = pump_run(&pump, error);
-    g_clear_pointer(&rows, row_source_free);
+    if (pump.rejected)
+        transfer_log(transfer, input->label, "%" G_GUINT64_FORMAT " bad rows were set aside in rejects.jsonl",
+                     pump.rejected);
+    mapping_clear(&mapping);
     g_ptr_array_set_size(transfer->units, 0);
     crew_end(transfer);
     origin->spooled = (Feed){.open = open_spooled};
@@ -142,7 +153,7 @@ static bool open_side(Transfer *transfer, Instruction *instruction, int64_t samp
     if (!side)
         return false;
     g_ptr_array_add(transfer->sides, side);
-    instruction->side = settle_side(side, error);
+    instruction->side = settle_side(side, transfer->recipe->options, error);
     instruction->side_shape = side->shape;
     instruction->side_may_be_longer = g_str_has_prefix(text, RANGE_PREFIX);
     return instruction->side != NULL;

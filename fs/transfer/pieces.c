@@ -59,7 +59,9 @@ static Abilities abilities_of(const Piece *piece, const Selection *selection)
         !piece->is_cut && selection->limit == NO_COUNT && !selection->offset && !selection->order_count;
     bool has_one_order =
         !piece->is_cut && selection_is_plain_scan(selection) && selection->table->kind == TABLE_PLAIN;
-    return CAN_KEEP | (is_whole ? CAN_FIND : 0U) | (has_one_order ? CAN_SLICE : 0U);
+    /* Otherwise fewer columns may mean another index, and so another order. */
+    return (selection_is_stretch(selection) ? CAN_KEEP : 0U) | (is_whole ? CAN_FIND : 0U) |
+           (has_one_order ? CAN_SLICE : 0U);
 }
 
 static Feed *open_relation(Worker *worker, Piece *piece, GError **error)

@@ -129,6 +129,15 @@ char *pipe_describe(const Surroundings *around, const Options *keys, Cancel *can
     return g_strdup_printf("from: %s\n%s", origin->transfer.keys->from, rest);
 }
 
+Table *pipe_define(const Surroundings *around, const Options *keys, Cancel *cancel)
+{
+    Listener listener = listener_for(NULL, NULL);
+    g_autoptr(Origin) origin =
+        origin_open(around, keys, (OriginTerms){&listener.observer, cancel, NO_COUNT, 0}, NULL);
+    Feed *feed = origin ? unit_feed(origin->transfer.workers, origin->unit, NULL) : NULL;
+    return feed && feed->shape ? stepped_feed_define(feed) : NULL;
+}
+
 bool pipe_try(const Surroundings *around, const Options *keys, Cancel *cancel, GError **error)
 {
     Listener listener = listener_for(NULL, NULL);

@@ -28,5 +28,7 @@ char *pipe_named_by(const Surroundings *around, const char *origin);
 Supply *pipe_supply_new(const Surroundings *around, const Options *keys, FileType type, RejectSink *rejects,
                         Cancel *cancel, Notes *notes, GError **error);
 char *pipe_describe(const Surroundings *around, const Options *keys, Cancel *cancel, GError **error);
+/* Its columns and key; or NULL if they are a file's, and have no types. */
+Table *pipe_define(const Surroundings *around, const Options *keys, Cancel *cancel);
 /* Runs it on the first rows of its sources. */
 bool pipe_try(const Surroundings *around, const Options *keys, Cancel *cancel, GError **error);

@@ -406,6 +406,10 @@ typedef struct {
     bool is_result; /* of the job, and so counted and validated */
 } DraftJob;
 
+bool options_respell_values(const Options *options);
+/* Reads a file's rows twice: to choose the types of a table, and then as that would hold them. */
+bool feed_open_typed(Worker *worker, const Input *input, Feed *feed, Mapping *mapping, Table **table,
+                     GError **error);
 /* Fills the mapping's rows; and where the file needs types that they lack, its other parts and the table. */
 bool feed_open_for_file(Worker *worker, const Input *input, Feed *feed, FileType type, Mapping *mapping,
                         Table **table, GError **error);

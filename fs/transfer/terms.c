@@ -55,7 +55,9 @@ bool terms_check(const Options *options, bool complete, GError **error)
     bool is_staged = mode_has_strategy(options->mode) || options->strategy || options->cursor;
     if (options->compare)
         return !options->audit || check_error_keys(options, error);
-    if (complete && options->from && (options->mode == MODE_CHANGES) != reads_journals(options))
+    bool reads_pipe = options->from && g_regex_match_simple("^\\.pipes/|\\.pipe\\z", options->from, 0, 0);
+    if (complete && options->from && !reads_pipe &&
+        (options->mode == MODE_CHANGES) != reads_journals(options))
         return fail(error, ERROR_DATA,
                     "mode=changes and from=SOURCE/" JOURNALS_FOLDER "/SCHEMA.TABLE go together; give both");
     if (is_staged && options->commit == COMMIT_SHARD)

@@ -151,7 +151,11 @@ static bool perform(Transfer *transfer, const Options *given, Role role, GError 
     transfer->options = to.source ? options_copy(to.source->options) : options_new();
     transfer->dealer = keys->compare || keys->dry_run || keys->audit ? NULL : role.dealer;
     transfer->target = to.source;
+    const char *strict = transfer->options->strict ? "yes" : "no";
     options_overlay(transfer->options, keys);
+    /* A pipe may let its steps round, but not the load. */
+    if (options_given(keys, "strict") && !options_given(given, "strict"))
+        options_set(transfer->options, "strict", strict, SCOPE_JOB, NULL);
     if (to.path)
         options_overlay(transfer->options, to.path->options);
     transfer->copies_bytes = to.files && !transfer->recipe && !keys_concern_rows(keys);

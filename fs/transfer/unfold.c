@@ -77,6 +77,22 @@ static bool add_layer(Transfer *transfer, const PipeFile *layer, bool is_first, 
     return true;
 }
 
+/* A pipe knows how its files are spelled, and its reader must not say otherwise. */
+static bool check_spelling(const GPtrArray *layers, GError **error)
+{
+    for (guint i = 0; i + 1 < layers->len; i++) {
+        const Options *keys = ((PipeFile *)layers->pdata[i])->keys;
+        for (guint k = 0; k < keys->given->len; k++) {
+            g_autofree char *key = options_key_at(keys, k);
+            if (option_is_spelling(key) && strcmp(key, "spreadsheet") != 0)
+                return fail(error, ERROR_DATA,
+                            "%s= would change how %s reads its files; put it there, or leave it out", key,
+                            ((PipeFile *)layers->pdata[layers->len - 1])->file);
+        }
+    }
+    return true;
+}
+
 /* From the job's own keys inwards. The option directories on the way to a pipe are keys of its reader. */
 static bool gather_layers(const Surroundings *around, GPtrArray *layers, bool *is_range, GError **error)
 {
@@ -91,7 +107,7 @@ static bool gather_layers(const Surroundings *around, GPtrArray *layers, bool *i
         if (cause)
             g_propagate_error(error, g_error_copy(cause));
         if (!pipe)
-            return !cause;
+            return !cause && (!from.files || check_spelling(layers, error));
         if (from.path)
             options_overlay(outer->keys, from.path->options);
         g_ptr_array_add(layers, pipe);
@@ -152,6 +168,8 @@ bool steps_check(const Options *keys, GError **error)
             refuse_step(whole, "it needs all rows, and mode=changes reads only some; use mode=sync",
                         error)) &&
            (!keys->cursor ||
-            refuse_step(recipe_find(recipe, STEP_BY_POSITION),
-                        "it goes by position, and cursor= reads only some rows; leave one out", error));
+            refuse_step(
+                recipe_find(recipe, STEP_BY_POSITION | STEP_COMPARES_ROWS),
+                "it goes by position or by the other rows, and cursor= reads only some rows; leave one out",
+                error));
 }

@@ -40,7 +40,14 @@ static Output *start(Content *content)
 static ssize_t read_export(Content *content, uint64_t offset, char *to, size_t length, Cancel *cancel,
                            GError **error)
 {
-    return output_read(start(content), offset, to, length, cancel, error);
+    Output *output = start(content);
+    /* The next row of a pipe may be long in coming. */
+    if (((ExportContent *)content)->sighting->takes_short_reads) {
+        if (output_read(output, offset, to, 1, cancel, error) < 0)
+            return -1;
+        length = MIN(length, MAX(output_length(output), offset + 1) - offset);
+    }
+    return output_read(output, offset, to, length, cancel, error);
 }
 
 static bool measure_export(Content *content, uint64_t *size, Cancel *cancel, GError **error)

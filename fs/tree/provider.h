@@ -5,6 +5,7 @@
 #include "catalog/path.h"
 #include "copy/spool.h"
 #include "spoolfs/cancel.h"
+#include "spoolfs/table.h"
 #include "tree/activity.h"
 
 typedef enum {
@@ -35,6 +36,7 @@ void listed_add(GArray *listed, char *name, bool is_folder);
 typedef struct {
     atomic_int references;
     bool only_streams; /* its reader neither goes back, nor writes back what it saw */
+    bool takes_short_reads;
     _Atomic uint64_t size;
     _Atomic uint64_t fingerprint;
     atomic_bool has_fingerprint;
@@ -105,4 +107,6 @@ struct Provider {
     Intake *(*create)(Provider *self, const Path *path, const Caller *caller, bool appending, GError **error);
     bool (*make_folder)(Provider *self, const Path *path, const Caller *caller, GError **error);
     bool (*remove)(Provider *self, const Path *path, const Caller *caller, GError **error);
+    /* What a new table that gets this file is made from, where its columns have types; or NULL. */
+    Table *(*define)(Provider *self, const Path *path, Cancel *cancel);
 };

@@ -8,7 +8,8 @@ typedef struct {
     char *subject;
     Place *place;
     LoadMode mode;
-    bool is_partial; /* the file was opened to append to */
+    bool is_partial;    /* the file was opened to append to */
+    const Path *origin; /* of the file that is being loaded; or NULL */
 } RowsIntake;
 
 static FileFeedPlan plan_feed(const RowsIntake *self, Rereadable *bytes, Cancel *cancel)
@@ -49,8 +50,16 @@ static bool takes_copy(Intake *intake, const Path *path, Cancel *cancel)
            !options_change_spelling(self->place->options);
 }
 
-static Feed *open_feed(const RowsIntake *self, const Delivery *delivery, const Place *origin,
-                       SpoolBytes *bytes, GError **error)
+static Table *define_origin(void *intake, Cancel *cancel)
+{
+    const RowsIntake *self = intake;
+    g_autoptr(Place) origin = resolve_origin(self, self->origin, cancel);
+    return origin ? relation_define_copy(&origin->relation, origin->options, cancel, NULL)
+                  : tree_define(self->tree, self->origin, cancel);
+}
+
+static Feed *open_feed(RowsIntake *self, const Delivery *delivery, const Place *origin, SpoolBytes *bytes,
+                       GError **error)
 {
     if (!delivery->spool && !origin)
         return fail_null(error, ENOENT, "the table to copy, %s, cannot be found", delivery->origin->text);
@@ -58,8 +67,9 @@ static Feed *open_feed(const RowsIntake *self, const Delivery *delivery, const P
         return table_feed_new(&origin->relation, origin->options, &self->tree->spools, delivery->cancel,
                               delivery->notes, error);
     FileFeedPlan plan = plan_feed(self, &bytes->bytes, delivery->cancel);
-    plan.origin = origin ? &origin->relation : NULL;
-    plan.origin_options = origin ? origin->options : NULL;
+    self->origin = delivery->origin;
+    plan.define_origin = self->origin ? define_origin : NULL;
+    plan.context = self;
     plan.notes = delivery->notes;
     return file_feed_new(&plan);
 }
@@ -84,7 +94,7 @@ static void log_result(const RowsIntake *self, const LoadResult *result, Notes *
 
 static bool commit(Intake *intake, const Delivery *delivery, GError **error)
 {
-    const RowsIntake *self = (RowsIntake *)intake;
+    RowsIntake *self = (RowsIntake *)intake;
     g_autoptr(Place) origin = resolve_origin(self, delivery->origin, delivery->cancel);
     SpoolBytes bytes = spool_bytes(delivery->spool);
     g_autoptr(Feed) feed = open_feed(self, delivery, origin, &bytes, error);

@@ -119,3 +119,9 @@ bool tree_remove(Tree *tree, const Path *path, const Caller *caller, GError **er
         return fail(error, EPERM, "this cannot be removed");
     return provider->remove(provider, path, caller, error);
 }
+
+Table *tree_define(Tree *tree, const Path *path, Cancel *cancel)
+{
+    Provider *provider = find_provider(tree, path, &(Caller){cancel, true}, NULL);
+    return provider && provider->define ? provider->define(provider, path, cancel) : NULL;
+}

@@ -33,5 +33,6 @@ bool tree_classify(Tree *tree, const Path *path, const Caller *caller, bool *is_
 Intake *tree_create(Tree *tree, const Path *path, const Caller *caller, bool appending, GError **error);
 bool tree_make_folder(Tree *tree, const Path *path, const Caller *caller, GError **error);
 bool tree_remove(Tree *tree, const Path *path, const Caller *caller, GError **error);
+Table *tree_define(Tree *tree, const Path *path, Cancel *cancel);
 
 bool caller_check_owner(const Caller *caller, const char *what, GError **error);
