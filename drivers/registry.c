@@ -4,12 +4,22 @@
 #include "spoolfs/database.h"
 #include "spoolfs/store.h"
 
-extern const DatabaseDriver POSTGRES_DRIVER;
-extern const DatabaseDriver SQLITE_DRIVER;
+extern const DatabaseDriver POSTGRES_DRIVER, SQLITE_DRIVER, MYSQL_DRIVER, ODBC_DRIVER, MONGO_DRIVER;
 extern const StoreDriver LOCAL_STORE, SFTP_STORE, SCP_STORE;
 extern const StoreDriver FTP_STORE, FTPS_STORE, HTTP_STORE, HTTPS_STORE, S3_STORE;
 
-static const DatabaseDriver *const DRIVERS[] = {&POSTGRES_DRIVER, &SQLITE_DRIVER};
+static const DatabaseDriver *const DRIVERS[] = {
+    &POSTGRES_DRIVER, &SQLITE_DRIVER,
+#ifdef WITH_MYSQL
+    &MYSQL_DRIVER,
+#endif
+#ifdef WITH_ODBC
+    &ODBC_DRIVER,
+#endif
+#ifdef WITH_MONGODB
+    &MONGO_DRIVER,
+#endif
+};
 static const StoreDriver *const STORES[] = {
     &LOCAL_STORE, &SFTP_STORE, &SCP_STORE,
 #ifdef WITH_CURL
@@ -25,6 +35,10 @@ const DatabaseDriver *database_driver_find(const char *location, GError **error)
             return DRIVERS[i];
         g_string_append_printf(examples, "%s%s", i ? " or " : "", DRIVERS[i]->example);
     }
+    g_auto(GStrv) optional = g_regex_split_simple("^(mysql|odbc|mongodb)[:+]", location, G_REGEX_RAW, 0);
+    if (g_strv_length(optional) > 1)
+        return fail_null(error, ERROR_DATA, "this build lacks the %s feature; build it with -D%s=enabled",
+                         optional[1], optional[1]);
     /* Only the scheme is shown: the rest may hold a password. */
     return fail_null(error, ERROR_DATA, "no driver takes \"%.*s:\" locations; a source is %s",
                      (int)strcspn(location, ":"), location, examples->str);

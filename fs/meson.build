@@ -8,7 +8,7 @@ engine_sources = files(
   'core/names.c',
   'core/number_parse.c', 'core/number_print.c', 'core/option_keys.c', 'core/options.c', 'core/shape.c',
   'core/sql_text.c', 'core/streams.c', 'core/table.c', 'core/type.c', 'core/utf8.c', 'core/value.c',
-  'core/spec.c', 'core/vectors.c',
+  'core/spec.c', 'core/vectors.c', 'core/watch.c',
   'format/array.c', 'format/csv_header.c', 'format/csv_names.c', 'format/csv_reader.c',
   'format/csv_record.c',
   'format/csv_writer.c', 'format/encoding.c', 'format/format.c', 'format/json.c', 'format/json_items.c', 'format/jsonl_reader.c',

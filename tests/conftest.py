@@ -10,14 +10,17 @@ from pathlib import Path
 
 import pytest
 
+from mariadb_server import MariadbServer
 from postgres_server import PASSWORD_ROLE, PostgresServer
 from support.background import Background
 from support.databases import PostgresDatabase, SqliteDatabase
+from support.more_databases import MariadbDatabase, through_odbc
 from support.mounts import MountFactory
 from support.sandbox import ROOT, Sandbox, binary_is_sanitized
+from support.servers import find_server
 from support.ssh import start_sshd
 
-# A new driver joins the contract suite by an entry here and a `new_ENGINE` fixture.
+# These have every feature. Each, and each that only the contract suite lists, has a `new_ENGINE` fixture.
 ENGINES = ["sqlite", "postgres"]
 
 THROWAWAY_SERVER = {
@@ -154,6 +157,49 @@ def new_sqlite(tmp_path):
             return cleanup.enter_context(closing(SqliteDatabase(name, path)))
 
         yield create
+
+
+@pytest.fixture(scope="session")
+def mariadb_server():
+    """Shared by the tests of one worker. The ODBC drivers are installed along with it."""
+    find_server("mariadbd")
+    with MariadbServer(
+        "--innodb-flush-log-at-trx-commit=0",
+        "--character-set-server=utf8mb4",
+        "--default-time-zone=+05:00",
+        "--debug-no-sync",
+        "--innodb-file-per-table=0",
+        "--innodb-log-file-size=32M",
+    ) as server:
+        yield server
+
+
+@pytest.fixture
+def new_mysql(mariadb_server):
+    with ExitStack() as cleanup:
+
+        def create(name):
+            database = f"test_{next(database_numbers)}"
+            mariadb_server.run(f"CREATE DATABASE {database}")
+            cleanup.callback(mariadb_server.run, f"SET foreign_key_checks = 0; DROP DATABASE {database}")
+            return cleanup.enter_context(closing(MariadbDatabase(name, mariadb_server, database)))
+
+        yield create
+
+
+@pytest.fixture
+def new_odbc_sqlite(new_sqlite, mariadb_server):
+    return lambda name: through_odbc(new_sqlite(name))
+
+
+@pytest.fixture
+def new_odbc_postgres(new_postgres, mariadb_server):
+    return lambda name: through_odbc(new_postgres(name))
+
+
+@pytest.fixture
+def new_odbc_mysql(new_mysql):
+    return lambda name: through_odbc(new_mysql(name))
 
 
 @pytest.fixture

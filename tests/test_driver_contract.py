@@ -43,6 +43,23 @@ HARD_VALUES = [
 ]
 
 
+# The ODBC drivers are not built with the sanitizers in mind.
+THROUGH_ODBC = [
+    pytest.param(f"odbc_{name}", marks=pytest.mark.release_only) for name in ("sqlite", "postgres", "mysql")
+]
+DRIVERS = ["sqlite", "postgres", "mysql", *THROUGH_ODBC]
+
+
+@pytest.fixture(params=DRIVERS)
+def db(request):
+    return request.getfixturevalue(f"new_{request.param}")("db")
+
+
+@pytest.fixture(params=DRIVERS)
+def other_db(request):
+    return request.getfixturevalue(f"new_{request.param}")("other")
+
+
 def hard_columns(db):
     return f"id integer PRIMARY KEY, words text, whole bigint, fraction double precision, data {db.blob_type}"
 

@@ -201,3 +201,11 @@ def test_an_unsafe_site_is_not_made(mount, sqlite, spoolfs, sandbox, folder, arg
 
     assert result.status == 2 and reason in result.stderr
     assert not (sandbox.path / "site").exists()
+
+
+def test_a_mount_that_has_gone_is_not_taken_for_a_missing_table(serve):
+    site = serve()
+
+    site.mounted.close()
+
+    assert (site.request("/people.csv")[0], site.request("/other.csv")[0]) == (503, 404)

@@ -134,16 +134,20 @@ def test_a_hub_whose_columns_change_keeps_its_grants_owner_and_comment(mount, po
     postgres.execute(
         """GRANT SELECT ON products TO pg_monitor WITH GRANT OPTION; GRANT UPDATE (name) ON products TO PUBLIC;
            COMMENT ON VIEW products IS 'it''s ours'; ALTER VIEW products OWNER TO pg_read_all_data;
+           ALTER VIEW products SET (security_barrier); COMMENT ON COLUMN products.name IS 'shown';
+           ALTER VIEW products ALTER name SET DEFAULT 'x'; CREATE RULE r AS ON INSERT TO products DO INSTEAD NOTHING;
            ALTER DEFAULT PRIVILEGES GRANT DELETE ON TABLES TO PUBLIC"""
     )
-    query = """SELECT relowner, relacl::text, obj_description(oid), attacl::text FROM pg_class
+    query = """SELECT relowner, relacl::text, obj_description(oid), attacl::text, reloptions, atthasdef,
+               col_description(oid, attnum), (SELECT count(*) FROM pg_rewrite WHERE ev_class = c.oid) FROM pg_class c
                JOIN pg_attribute ON attrelid = oid AND attname = 'name' WHERE relname = 'products'"""
     before = postgres.rows(query)
 
-    service.define(columns="name")
-    service.order("deploy")
+    for columns in ("id,name,currency", "name"):
+        service.define(columns=columns)
+        service.order("deploy")
 
-    assert postgres.rows(query) == before
+        assert postgres.rows(query) == before
 
 
 @pytest.mark.parametrize(
@@ -260,7 +264,8 @@ def test_a_manifest_installs_the_service_in_another_database(mount, db, other_db
         ({"format": 2}, "upgrade"),
         ({"plugins": None}, '"plugins" is not an array'),
         ({"rules": {"product": [{"plugin": "x", "colour": "red"}]}}, '"colour"'),
-        ({"rules": {"other": []}}, "no interface"),
+        ({"rules": {"other": []}}, '"other", which is no interface'),
+        ({"plugins": [{"plugin": "x", "interface": "product", "view": "typo"}]}, "no view"),
         (
             {"plugins": [{"plugin": "x", "interface": "product", "view": "product_rules"}], "rules": {}},
             'no column "id"',
@@ -314,3 +319,48 @@ def test_a_service_from_a_later_version_is_refused(service, db):
     with fails_with(errno.EIO):
         service.read("plugins.csv")
     assert "upgrade" in service.mounted.last_error()
+
+
+def test_a_column_that_has_gone_is_never_taken_for_a_string(mount, sqlite):
+    service = Service(mount(sqlite), sqlite)
+    service.deploy_example()
+    sqlite.execute('CREATE VIEW quoted AS SELECT "name" FROM products')
+
+    service.define(columns="id")
+    assert '"quoted" would break' in service.refuse("deploy")
+    sqlite.execute("DROP VIEW web_products; CREATE VIEW web_products AS SELECT 2 AS id, 'USD' AS currency")
+    assert "no such column" in service.refuse("publish 2")
+
+
+def test_a_hub_cannot_read_itself(deployed, db):
+    deployed.load("plugins.csv", PLUGINS + "self,product,products,1,\n")
+
+    deployed.refuse("deploy")
+    assert db.rows("SELECT * FROM products") == HUB
+
+
+def test_floats_and_exact_numbers_do_not_mix(mount, postgres):
+    postgres.execute(
+        "CREATE VIEW a_products AS SELECT 1::bigint AS id; CREATE VIEW b_products AS SELECT 1.5::real AS id"
+    )
+    service = Service(mount(postgres), postgres)
+    service.define(columns="id")
+    service.plug("a", "b")
+
+    assert 'plug-in "b": column "id" is a float' in service.refuse("build")
+
+
+def test_a_version_of_rules_alone_prunes_no_hub(deployed, db):
+    assert "every hub" in deployed.refuse("deploy rules prune")
+    assert db.rows("SELECT * FROM products") == HUB
+
+
+def test_rules_whose_tags_have_changed_can_be_edited_but_not_appended_blindly(deployed, sh):
+    deployed.define(tags="region,currency")
+    deployed.order("deploy")
+    rules = deployed.path / "rules/product.csv"
+
+    deployed.mounted.refuse(rules, "new,north,EUR\n", append=True)
+    sh(f"sed -i s/crm,/crm,north/ {rules}")
+
+    assert deployed.rows("rules/product")[0] == {"plugin": "crm", "region": "north", "currency": "EUR"}

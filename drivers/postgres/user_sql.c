@@ -64,20 +64,9 @@ Answer *pg_answer(Connection *db, const char *statement, const char *const *valu
 
 bool pg_execute(Connection *db, const char *statements, GError **error)
 {
-    const char *start = statements;
-    bool empty = true;
-    for (Token token = sql_token(start, SQL_RICH_STRINGS);;
-         token = sql_token(token_end(token), SQL_RICH_STRINGS)) {
-        if (token.kind != TOKEN_END && !token_is(token, ";")) {
-            empty = false;
-            continue;
-        }
-        g_autofree char *statement = g_strndup(start, (size_t)(token.start - start));
-        if (!empty && !pg_succeeded(execute_one(pg_of(db), statement, error)))
+    g_auto(GStrv) each = sql_split_statements(statements, SQL_RICH_STRINGS);
+    for (char **statement = each; *statement; statement++)
+        if (!pg_succeeded(execute_one(pg_of(db), *statement, error)))
             return false;
-        if (token.kind == TOKEN_END)
-            return true;
-        start = token_end(token);
-        empty = true;
-    }
+    return true;
 }

@@ -16,7 +16,10 @@ bool pg_show_batch(Postgres *pg, GError **error)
 
 static char *find_default_schema(Connection *db, GError **error)
 {
-    g_autoptr(PGresult) result = pg_ask(pg_of(db), error, "SELECT current_schema()");
+    g_autoptr(PGresult) result =
+        pg_ask(pg_of(db), error,
+               "SELECT coalesce((SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
+               "WHERE c.oid = to_regclass('" VIEWER_REGISTER "')), current_schema())");
     if (result && PQgetisnull(result, 0, 0))
         return fail_null(error, ENOENT, "no schema on the search_path exists; make one with mkdir");
     return result ? pg_text(result, 0, 0) : NULL;
@@ -55,7 +58,9 @@ static const char REBIND_SQL[] =
     "pg_rewrite r"
     "  JOIN pg_depend ON classid = r.tableoid AND objid = r.oid AND refclassid = c.tableoid AND refobjid = "
     "$1::regclass)"
-    " UNION ALL SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = $1::regclass";
+    " UNION ALL SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = $1::regclass"
+    " UNION ALL SELECT pg_get_ruledef(oid) FROM pg_rewrite WHERE ev_class = $1::regclass AND rulename <> "
+    "'_RETURN'";
 
 /* The new view may have been given default privileges that the old one had lost. */
 static const char CARRY_OVER_SQL[] =
@@ -73,6 +78,13 @@ static const char CARRY_OVER_SQL[] =
     "  FROM grants, aclexplode(acl) WHERE is_old OR grantee <> (SELECT relowner FROM new)"
     " UNION ALL SELECT 2, format('COMMENT ON VIEW %s IS %L', $2::regclass, obj_description($1::regclass, "
     "'pg_class'))"
+    " UNION ALL SELECT 2, unnest(ARRAY[format('COMMENT ON COLUMN %s.%I IS %L', $2::regclass, attname, "
+    "col_description(a.attrelid, a.attnum)),"
+    "  format('ALTER VIEW %s ALTER %I %s', $2::regclass, attname, coalesce('SET DEFAULT ' || "
+    "pg_get_expr(adbin, adrelid), 'DROP DEFAULT'))])"
+    "  FROM pg_attribute a JOIN pg_attribute b USING (attname) LEFT JOIN pg_attrdef ON (adrelid, adnum) = "
+    "(a.attrelid, a.attnum)"
+    "  WHERE a.attrelid = $1::regclass AND b.attrelid = $2::regclass"
     " UNION ALL SELECT 3, format('ALTER VIEW %s OWNER TO %s', $2::regclass, relowner::regrole) FROM old"
     ") s(turn, statement) ORDER BY turn";
 
@@ -94,7 +106,7 @@ static bool replace_reshaped(Postgres *pg, const TableName *name, const char *st
     return false;
 }
 
-static bool install(Connection *db, const TableName *name, const char *statements, GError **error)
+static bool replace(Connection *db, const TableName *name, const char *statements, GError **error)
 {
     g_autoptr(GError) refused = NULL;
     if (!pg_savepoint(db, SAVEPOINT_SET, error))
@@ -106,6 +118,20 @@ static bool install(Connection *db, const TableName *name, const char *statement
                replace_reshaped(pg_of(db), name, statements, error);
     g_propagate_error(error, g_steal_pointer(&refused));
     return false;
+}
+
+/* Replacing a view takes away its options, security_invoker among them. Only reading one shows that it reads
+ * itself. */
+static bool install(Connection *db, const TableName *name, const char *statements, GError **error)
+{
+    g_autoptr(PGresult) options = pg_query_about(pg_of(db),
+                                                 "SELECT format('ALTER VIEW %s SET (%s)', oid::regclass, "
+                                                 "array_to_string(reloptions, ', ')) FROM pg_class"
+                                                 " WHERE oid = to_regclass($1) AND reloptions IS NOT NULL",
+                                                 name, error);
+    g_autofree char *read = sql_format("SELECT * FROM %T", name);
+    return options && replace(db, name, statements, error) && pg_run_column(pg_of(db), options, 0, error) &&
+           pg_prepare(pg_of(db), read, error);
 }
 
 static char *show(Connection *db, const TableName *name, GError **error)

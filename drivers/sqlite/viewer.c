@@ -85,9 +85,14 @@ static char *spell(const ViewPlan *plan)
     return g_string_free(sql, false);
 }
 
-static bool try_view(Connection *db, const char *name, GError **error)
+static bool try_view(Connection *db, const char *name, bool is_strict, GError **error)
 {
+    /* Otherwise a column that has gone would be taken for a string. */
+    sqlite_switch(db, SQLITE_DBCONFIG_DQS_DML, !is_strict);
+    sqlite_switch(db, SQLITE_DBCONFIG_DQS_DDL, !is_strict);
     g_autoptr(sqlite3_stmt) statement = sqlite_prepare(db, error, "SELECT * FROM main.%N", name);
+    sqlite_switch(db, SQLITE_DBCONFIG_DQS_DML, true);
+    sqlite_switch(db, SQLITE_DBCONFIG_DQS_DDL, true);
     return statement != NULL;
 }
 
@@ -98,7 +103,7 @@ static bool install(Connection *db, const TableName *name, const char *statement
                                               "SELECT sql FROM main.sqlite_schema WHERE type = 'trigger' AND "
                                               "tbl_name = %Q COLLATE NOCASE AND NOT " SQLITE_IS_OURS,
                                               name->name);
-    bool done = triggers && sqlite_execute(db, statements, error) && try_view(db, name->name, error);
+    bool done = triggers && sqlite_execute(db, statements, error) && try_view(db, name->name, false, error);
     for (size_t i = 0; done && i < triggers->count; i++)
         done = sqlite_execute(db, answer_text(triggers, i, 0), error);
     return done;
@@ -119,7 +124,7 @@ static GHashTable *list_broken(Connection *db, GError **error)
     GHashTable *broken = views ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) : NULL;
     for (size_t i = 0; views && i < views->count; i++) {
         g_autoptr(GError) reason = NULL;
-        if (!try_view(db, answer_text(views, i, 0), &reason))
+        if (!try_view(db, answer_text(views, i, 0), true, &reason))
             g_hash_table_insert(broken, g_strdup(answer_text(views, i, 0)), g_strdup(reason->message));
     }
     return broken;

@@ -78,7 +78,7 @@ static const TableEntry *find_entry(const Listing *listing, const TableEntry *pa
         return g_hash_table_lookup(listing->index, name);
     for (guint i = 0; i < listing->tables->len; i++) {
         const TableEntry *entry = listing->tables->pdata[i];
-        if (entry->parent == parent && strcmp(entry->name.name, name) == 0)
+        if (entry->parent == parent && strcmp(entry->label, name) == 0)
             return entry;
     }
     return NULL;

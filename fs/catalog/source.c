@@ -23,6 +23,8 @@ Source *source_new(const char *name, const char *location, GError **error)
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .returned = PTHREAD_COND_INITIALIZER,
                        .idle = g_ptr_array_new()};
+    if (driver->keeps_documents)
+        options_set(source->options, "format", "jsonl", SCOPE_DEFAULTS, NULL);
     return source;
 }
 

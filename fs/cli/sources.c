@@ -132,7 +132,9 @@ void hide_locations(int count, char **arguments)
 {
     for (int i = 0; i < count; i++) {
         char *scheme_end = strstr(arguments[i], "://");
-        if (scheme_end)
-            memset(scheme_end + 3, '*', strlen(scheme_end + 3));
+        char *keys = strstr(arguments[i], "odbc:");
+        char *secret = keys ? keys + strlen("odbc:") : scheme_end ? scheme_end + strlen("://") : NULL;
+        if (secret)
+            memset(secret, '*', strlen(secret));
     }
 }

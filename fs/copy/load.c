@@ -138,7 +138,7 @@ static TableWrite plan_write(const Load *load)
         load->table,     load->mode,     request->options, request->feed,
         request->cancel, request->notes, request->rejects, .terms.is_partial = request->is_partial};
     if (load->result->created && load->table)
-        write_aim_at_new_table(&write, load->table, load->proposal);
+        write_aim_at_new_table(&write, load->table, load->proposal, load->driver);
     return write;
 }
 
@@ -203,6 +203,9 @@ bool load_rehearse(const LoadRequest *request, GError **error)
     Source *source = request->target->source;
     g_auto(Load) load = {request, NULL, source->driver};
     g_autoptr(GError) missing = NULL;
+    /* Documents fit any collection. */
+    if (source->driver->keeps_documents)
+        return true;
     Patience patience = patience_of(request->cancel, REHEARSAL_WAIT_MS);
     if (!source_borrow(source, BORROW_BRIEFLY, &patience.cancel, NULL, &load.lease, error))
         return false;

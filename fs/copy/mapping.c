@@ -105,6 +105,31 @@ static bool match(Mapping *mapping, const Shape *given, const Shape *target, Loa
            (!mode_matches_keys(mode) || resolve_key(mapping, target, mode, key, error));
 }
 
+/* A store of documents takes whatever columns come. Only the fields of a file need to be given types first.
+ */
+static bool open_for_documents(Mapping *mapping, Feed *feed, const Table *table, LoadMode mode,
+                               const Options *options, Notes *notes, GError **error)
+{
+    if (!(mapping->rows = feed->open(feed, NULL, error)))
+        return false;
+    g_autoptr(Table) typed = NULL;
+    if (!feed->shape && mapping->rows->shape->count &&
+        mapping->rows->shape->columns->storage != STORAGE_AS_GIVEN) {
+        g_clear_pointer(&mapping->rows, row_source_free);
+        if (!(typed = feed->propose(feed, &FILE_VALUES, error)) ||
+            !(mapping->rows = feed->open(feed, typed, error)))
+            return false;
+    }
+    mapping->shape = shape_copy(typed ? typed->shape : mapping->rows->shape);
+    for (size_t i = 0; i < mapping->shape->count; i++)
+        g_clear_pointer(&mapping->shape->columns[i].generated_sql, g_free);
+    if (typed)
+        mapping->conform = conform_step_new(&(ConformPlan){
+            mapping->shape, &FILE_VALUES, options, mapping->rows->unit, feed->decimal_in_doubt, notes});
+    return !mode_matches_keys(mode) ||
+           resolve_key(mapping, mapping->shape, mode, options->key ? options->key : table->shape->key, error);
+}
+
 bool mapping_check(Mapping *mapping, Feed *feed, const Table *table, LoadMode mode, const Options *options,
                    GError **error)
 {
@@ -116,6 +141,8 @@ bool mapping_check(Mapping *mapping, Feed *feed, const Table *table, LoadMode mo
 bool mapping_open(Mapping *mapping, Feed *feed, const Table *table, const DatabaseDriver *driver,
                   LoadMode mode, const Options *options, Notes *notes, GError **error)
 {
+    if (driver->keeps_documents)
+        return open_for_documents(mapping, feed, table, mode, options, notes, error);
     if (!(mapping->rows = feed->open(feed, table, error)) ||
         !match(mapping, mapping->rows->shape, table->shape, mode, options, error))
         return false;

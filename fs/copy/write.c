@@ -31,7 +31,8 @@ bool could_deadlock(const Connection *reader, const Connection *writer)
            (reader->driver->writer_locks_database && writer->driver->writer_locks_database);
 }
 
-void write_aim_at_new_table(TableWrite *write, Table *table, const Table *definition)
+void write_aim_at_new_table(TableWrite *write, Table *table, const Table *definition,
+                            const DatabaseDriver *driver)
 {
     char **key = definition->shape->key, **wanted = write->options->key;
     bool is_keyed = key && (!wanted || g_strv_equal((const char *const *)key, (const char *const *)wanted));
@@ -42,7 +43,7 @@ void write_aim_at_new_table(TableWrite *write, Table *table, const Table *defini
     if (!table->shape->key)
         table->shape->key = g_strdupv(key);
     /* A stage names the keys that repeat, as a file's may. */
-    if (write->mode == MODE_UPSERT && wanted && !write->feed->shape && !write->is_part)
+    if (write->mode == MODE_UPSERT && wanted && !write->feed->shape && !write->is_part && driver->stager)
         write->mode = MODE_SYNC;
     if (!write->terms.strategy &&
         (!mode_has_strategy(write->mode) || (write->mode == MODE_SYNC && is_keyed && write->feed->shape)))
@@ -175,7 +176,7 @@ static bool screen_by_table_rules(Attempt *attempt)
     guint before = is_new ? 0 : attempt->stage->faults->len;
     Guards guards;
     GError *failure = NULL;
-    if (!db->driver->savepoint(db, SAVEPOINT_SET, NULL))
+    if (!db->driver->stager || !db->driver->savepoint(db, SAVEPOINT_SET, NULL))
         return false;
     if (db->driver->stager->find_guards(db, &plan, &guards, &failure) && !(guards & GUARD_TRIGGERS) &&
         (!is_new || (attempt_open(attempt, &failure) && attempt_screen(attempt, &failure))))
@@ -228,7 +229,7 @@ static bool send_directly(Attempt *attempt, GError **error)
     const TableWrite *write = attempt->write;
     g_auto(GStrv) checks = options_list_checks(write->options);
     /* A key that comes after the rows could only fail the whole load. */
-    bool has_late_keys = write->terms.promised && write->options->max_errors;
+    bool has_late_keys = write->terms.promised && write->options->max_errors && attempt->db->driver->stager;
     if ((*checks || has_late_keys || write->terms.recycled) &&
         !(attempt_screen(attempt, error) &&
           (!has_late_keys || stage_apply_table_rules(attempt->stage, error)) &&

@@ -31,7 +31,8 @@ typedef struct {
 
 /* For a table that was just made from the definition, and has yet to get its keys. Where a strategy could
  * only add every row, they are loaded directly. */
-void write_aim_at_new_table(TableWrite *write, Table *table, const Table *definition);
+void write_aim_at_new_table(TableWrite *write, Table *table, const Table *definition,
+                            const DatabaseDriver *driver);
 
 bool write_reads_again(const Options *options);
 

@@ -200,3 +200,13 @@ char *real_put(char *to, double real)
         scaled = shortest_by_trial(real);
     return put_scaled(to, scaled);
 }
+
+char *single_put(char *to, float real)
+{
+    static const char *const FORMS[] = {"%.6g", "%.7g", "%.8g", "%.9g"};
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    double shortest = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(FORMS) && (!i || (float)shortest != real); i++)
+        shortest = g_ascii_strtod(g_ascii_formatd(text, sizeof text, FORMS[i], real), NULL);
+    return real_put(to, shortest);
+}

@@ -171,6 +171,21 @@ char *sql_single_statement(const char *text, SqlSyntax syntax, GError **error)
     return sql_check_fragment(statement, syntax, error) ? g_steal_pointer(&statement) : NULL;
 }
 
+char **sql_split_statements(const char *text, SqlSyntax syntax)
+{
+    g_autoptr(GStrvBuilder) statements = g_strv_builder_new();
+    for (Token token = sql_token(text, syntax);; token = sql_token(token_end(token), syntax)) {
+        if (token.kind != TOKEN_END && !token_is(token, ";"))
+            continue;
+        g_autofree char *statement = g_strndup(text, (size_t)(token.start - text));
+        if (sql_token(statement, syntax).kind != TOKEN_END)
+            g_strv_builder_add(statements, statement);
+        if (token.kind == TOKEN_END)
+            return g_strv_builder_end(statements);
+        text = token_end(token);
+    }
+}
+
 bool sql_controls_transaction(const char *statement, SqlSyntax syntax)
 {
     static const char *const WORDS[] = {"BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT", "PREPARE"};

@@ -160,6 +160,7 @@ TableEntry *table_entries_add(GPtrArray *entries, const char *schema, const char
     TableEntry *entry = add_zeroed(entries, sizeof(TableEntry));
     entry->name = (TableName){g_strdup(schema), g_strdup(name)};
     entry->kind = kind;
+    entry->label = entry->name.name;
     return entry;
 }
 

@@ -28,6 +28,8 @@ bool journal_folder_parse(const char *name, TableName *table)
 static bool begin(Lease *lease, Source *source, bool writing, Cancel *cancel, GError **error)
 {
     size_t count = 1;
+    if (!driver_check_has(source->driver, source->driver->journaler, "journals", error))
+        return false;
     if (!writing)
         return source_borrow(source, BORROW_BRIEFLY, cancel, NULL, lease, error) &&
                source->driver->begin_read(&lease->db, &count, NULL, 0, source->options, error);

@@ -15,7 +15,8 @@ typedef struct {
     char *select;
     bool is_filter;
     bool needs_exact_numbers;
-    GAsyncQueue *idle; /* of Evaluator: each thread needs its own */
+    GPtrArray *idle; /* of Evaluator: each thread needs its own */
+    pthread_mutex_t lock;
 } Expression;
 
 typedef struct {
@@ -37,7 +38,7 @@ static void evaluator_free(void *evaluator)
 static void expression_free(void *pointer)
 {
     Expression *expression = pointer;
-    g_async_queue_unref(expression->idle);
+    g_ptr_array_unref(expression->idle);
     expression_text_clear(&expression->text);
     g_free(expression->select);
     g_free(expression);
@@ -154,10 +155,17 @@ static bool bind_parameters(const Evaluator *self, const Options *options, GErro
     return true;
 }
 
+static Evaluator *take_idle(Expression *expression)
+{
+    HOLD(&expression->lock);
+    return expression->idle->len ? g_ptr_array_steal_index(expression->idle, expression->idle->len - 1)
+                                 : NULL;
+}
+
 static void *borrow_evaluator(const Operation *operation, GError **error)
 {
     const Expression *expression = operation->data;
-    Evaluator *self = g_async_queue_try_pop(expression->idle);
+    Evaluator *self = take_idle(operation->data);
     if (self)
         return self;
     Workbench *bench = workbench_new(expression->recipe, error);
@@ -179,7 +187,9 @@ static void *borrow_evaluator(const Operation *operation, GError **error)
 static void return_evaluator(const Operation *operation, void *evaluator)
 {
     sqlite3_reset(((Evaluator *)evaluator)->statement);
-    g_async_queue_push(((Expression *)operation->data)->idle, evaluator);
+    Expression *expression = operation->data;
+    HOLD(&expression->lock);
+    g_ptr_array_add(expression->idle, evaluator);
 }
 
 static const char *take_result(sqlite3_value *result, Batch *batch, Value *value)
@@ -244,7 +254,7 @@ static Operation *add_expression(Planner *planner, const char *text, bool is_fil
         !is_filter || g_regex_match_simple("(?<![<>])=|<>|\\bIN\\b", text, G_REGEX_CASELESS, 0);
     Expression *expression = operation->data = g_new(Expression, 1);
     *expression = (Expression){planner->program->recipe, .is_filter = is_filter, needs_exact_numbers,
-                               g_async_queue_new_full(evaluator_free)};
+                               g_ptr_array_new_with_free_func(evaluator_free), PTHREAD_MUTEX_INITIALIZER};
     operation->free_data = expression_free;
     if (!sql_check_fragment(text, SQL_BRACKET_NAMES, error) ||
         !expression_read(planner, operation, text, &expression->text, error))

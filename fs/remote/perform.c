@@ -17,7 +17,8 @@ static bool check_no_passwords(const Surroundings *around, const Options *keys, 
     for (guint i = 0; i < around->sources->len; i++) {
         const Source *source = around->sources->pdata[i];
         if (transfer_uses_source(around, keys, source) &&
-            g_regex_match_simple("://[^/@]*:[^/@]*@|password=", source->location, G_REGEX_RAW, 0))
+            g_regex_match_simple("://[^/@]*:[^/@]*@|password=|pwd=", source->location,
+                                 G_REGEX_RAW | G_REGEX_CASELESS, 0))
             return fail(error, ERROR_DATA,
                         "the URL of %s holds a password, which is not handed to Slurm; move it to ~/.pgpass",
                         source->name);

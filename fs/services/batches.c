@@ -161,6 +161,12 @@ static bool add_own_progress(const Service *service, int64_t id, GString **cases
     return false;
 }
 
+/* This process knows which of its own are running. */
+static bool has_gone(pid_t process)
+{
+    return process == getpid() || (kill(process, 0) < 0 && errno == ESRCH);
+}
+
 char *batches_select(const Service *service, GError **error)
 {
     static const char *const NAMES[] = {"state", "step", "percent", "elapsed"};
@@ -174,7 +180,7 @@ char *batches_select(const Service *service, GError **error)
         cases[i] = g_string_new("CASE batch WHEN 0 THEN NULL");
     for (size_t r = 0; r < unended->count; r++)
         if (!add_own_progress(service, answer_integer(unended, r, 0), cases) &&
-            kill((pid_t)answer_integer(unended, r, 1), 0) < 0 && errno == ESRCH)
+            has_gone((pid_t)answer_integer(unended, r, 1)))
             sql_append(cases[STATE], " WHEN %I THEN CASE state WHEN 'running' THEN 'unknown' ELSE state END",
                        answer_integer(unended, r, 0));
     for (size_t i = 0; i < LIVE_COLUMNS; i++)

@@ -70,21 +70,38 @@ static Table *find_plugin(const Service *service, const char *text, GError **err
                        name.schema, name.name);
 }
 
-static bool append_plugin(const Service *service, const Interface *interface, const char *view, GString *sql,
-                          GError **error)
+enum { HAS_FLOAT = 1 << 0, HAS_EXACT = 1 << 1 };
+
+/* A union would turn them all into floats. */
+static bool check_mixture(const Column *column, unsigned *kinds, GError **error)
+{
+    const Type *type = &column->type;
+    if (column->storage == STORAGE_TYPED)
+        *kinds |= type->kind == TYPE_REAL ? HAS_FLOAT : type_is_numeric(type->kind) ? HAS_EXACT : 0U;
+    return *kinds != (HAS_FLOAT | HAS_EXACT) || fail(error, ERROR_DATA,
+                                                     "column \"%s\" is a float in one plug-in and exact in "
+                                                     "another, which would be rounded; cast one of them",
+                                                     column->name);
+}
+
+static bool append_plugin(const Service *service, const Interface *interface, const char *view,
+                          unsigned *kinds, GString *sql, GError **error)
 {
     g_autoptr(Table) table = find_plugin(service, view, error);
     if (!table)
         return false;
     g_string_append(sql, sql->len ? "\nUNION ALL\nSELECT " : "SELECT ");
-    for (char **name = interface->columns; *name; name++) {
-        const Column *column = name_match(*name, table->shape);
+    for (size_t i = 0; interface->columns[i]; i++) {
+        const char *name = interface->columns[i];
+        const Column *column = name_match(name, table->shape);
         g_autofree char *its = column ? NULL : shape_list_names(table->shape);
         if (!column)
             return fail(error, ERROR_DATA, "its view %s has no column \"%s\", only %s; add it there", view,
-                        *name, its);
-        sql_append(sql, strcmp(column->name, *name) == 0 ? "%s%N" : "%s%N AS %N",
-                   name == interface->columns ? "" : ", ", column->name, *name);
+                        name, its);
+        if (!check_mixture(column, &kinds[i], error))
+            return false;
+        /* Alone, the name of a column that has gone would be a string to SQLite. */
+        sql_append(sql, "%s%N.%N AS %N", i ? ", " : "", service->prefix, column->name, name);
     }
     sql_append(sql, " FROM %T AS %N", &table->name, service->prefix);
     return true;
@@ -93,9 +110,11 @@ static bool append_plugin(const Service *service, const Interface *interface, co
 static char *select_hub(const Build *build, const Interface *interface, GError **error)
 {
     g_autoptr(GString) sql = g_string_new(NULL);
+    g_autofree unsigned *kinds = g_new0(unsigned, g_strv_length(interface->columns));
     for (size_t i = 0; i < build->plugins->count; i++)
         if (strcmp(answer_text(build->plugins, i, INTERFACE), interface->name) == 0 &&
-            !append_plugin(build->service, interface, answer_text(build->plugins, i, VIEW), sql, error)) {
+            !append_plugin(build->service, interface, answer_text(build->plugins, i, VIEW), kinds, sql,
+                           error)) {
             g_prefix_error(error, "plug-in \"%s\": ", answer_text(build->plugins, i, PLUGIN));
             return NULL;
         }
@@ -113,6 +132,9 @@ static bool add_view(Build *build, const char *text, ViewPlan plan, GError **err
     g_auto(TableName) name = {0};
     if (!parse_view_name(build->service, text, &name, error))
         return false;
+    if (g_str_has_prefix(name.name, OWN_NAME_PREFIX))
+        return fail(error, ERROR_DATA,
+                    "names that start with " OWN_NAME_PREFIX " are hidden; choose another");
     for (guint i = 0; i < build->views->len; i++) {
         const TableName *other = &g_array_index(build->views, View, i).name;
         if (strcmp(other->schema, name.schema) == 0 && g_ascii_strcasecmp(other->name, name.name) == 0)
@@ -172,15 +194,15 @@ static bool read_plugins(Build *build, GError **error)
                                  &service->plugins));
 }
 
-static bool keep_version(const Build *build, int64_t *version, GError **error)
+static bool keep_version(const Build *build, bool has_hubs, int64_t *version, GError **error)
 {
     const Service *service = build->service;
     g_autofree char *now = service_now();
     bool done = db_integer(service->db, version, error, "SELECT coalesce(max(version), 0) + 1 FROM %T",
                            &service->versions) &&
                 ask_succeeded(db_ask_with(service->db, PARAMETERS(now), error,
-                                          "INSERT INTO %T VALUES (%I, $1, NULL, 'built', NULL)",
-                                          &service->versions, *version));
+                                          "INSERT INTO %T VALUES (%I, $1, NULL, 'built', NULL, %I)",
+                                          &service->versions, *version, (int64_t)has_hubs));
     for (guint i = 0; done && i < build->views->len; i++) {
         const View *view = &g_array_index(build->views, View, i);
         done =
@@ -198,5 +220,6 @@ bool service_build(const Service *service, bool rules_only, int64_t *version, GE
     return service->db->driver->lock_table(service->db, &service->versions, MODE_UPSERT, error) &&
            interfaces_read(service, NULL, &build.interfaces, error) && read_plugins(&build, error) &&
            add_for_each(&build, add_rule_view, error) &&
-           (rules_only || add_for_each(&build, add_hub, error)) && keep_version(&build, version, error);
+           (rules_only || add_for_each(&build, add_hub, error)) &&
+           keep_version(&build, !rules_only, version, error);
 }

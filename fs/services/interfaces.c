@@ -15,6 +15,8 @@ static char **split_names(const Service *service, const char *first, const char 
         if (!*g_strstrip(*name) || (most && strlen(*name) > most))
             return fail_null(error, ERROR_DATA,
                              "one of its %s is empty, or too long a name; write them as a,b,c", what);
+        if (g_ascii_strcasecmp(*name, "_rowid_") == 0)
+            return fail_null(error, ERROR_DATA, "_rowid_ is SQLite's name for a row itself; choose another");
         for (char **before = names; before < name; before++)
             if (g_ascii_strcasecmp(*before, *name) == 0)
                 return fail_null(error, ERROR_DATA, "its %s would have \"%s\" twice; rename one", what,

@@ -116,18 +116,20 @@ static bool load_rules(const Service *service, const char *json, SpoolFolder *sp
     g_autoptr(GArray) rules = take_apart(json, '{', "\"rules\"", error);
     if (!rules || !interfaces_read(service, NULL, &interfaces, error))
         return false;
-    size_t used = 0;
+    g_auto(GStrv) names = answer_column(interfaces.rows, 0);
+    for (guint i = 0; i < rules->len; i++)
+        if (!g_strv_contains((const char *const *)names, g_array_index(rules, JsonItem, i).key))
+            return fail(error, ERROR_DATA,
+                        "there are rules for \"%s\", which is no interface; add it, or remove them",
+                        g_array_index(rules, JsonItem, i).key);
     for (const Interface *each = interfaces.all; each->name; each++) {
         const char *rows = json_member(rules, each->name);
         g_autofree char *what = g_strdup_printf("\"rules\" of \"%s\"", each->name);
-        used += rows != NULL;
         if (!rules_prepare(service, each, error) ||
             !load_rows(service, &each->rules, rows ? rows : "[]", what, spools, error))
             return false;
     }
-    return used == rules->len ||
-           fail(error, ERROR_DATA,
-                "\"rules\" has a key that is no interface; add the interface, or remove its rules");
+    return true;
 }
 
 /* Plug-ins cannot be made before the rule views that they read. */
@@ -135,7 +137,13 @@ static bool deploy(const Service *service, Notes *notes, GError **error)
 {
     g_autoptr(GError) missing = NULL;
     int64_t version;
-    if (!service_build(service, false, &version, &missing) && error_code(missing) != ENOENT) {
+    int64_t live;
+    if (!db_integer(service->db, &live, error,
+                    "SELECT count(*) FROM %T WHERE has_hubs = 1 AND published IS NOT NULL",
+                    &service->versions))
+        return false;
+    /* A hub that is in use must not go on with the rules of another version. */
+    if (!service_build(service, false, &version, &missing) && (error_code(missing) != ENOENT || live)) {
         g_propagate_error(error, g_steal_pointer(&missing));
         return false;
     }

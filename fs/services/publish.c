@@ -55,6 +55,14 @@ static bool check_none_broke(const Service *service, GHashTable *before, GError 
 /* A view that the kept version spells in other letters is the same one to some databases. */
 static bool drop_others(const Service *service, int64_t kept, Notes *notes, GError **error)
 {
+    int64_t has_hubs = true;
+    if (kept && !db_integer(service->db, &has_hubs, error, "SELECT has_hubs FROM %T WHERE version = %I",
+                            &service->versions, kept))
+        return false;
+    if (!has_hubs)
+        return fail(
+            error, ERROR_DATA,
+            "it has only the rule views, so to prune would drop every hub; deploy the whole service first");
     const char *same = service->db->driver->names_ignore_case ? "lower" : "";
     g_autoptr(Answer) views =
         db_ask(service->db, error,

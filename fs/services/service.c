@@ -3,8 +3,6 @@
 #include "services/internal.h"
 #include "staging/bookmarks.h"
 
-#define REGISTER OWN_NAME_PREFIX "services"
-
 enum { FORMAT = 1 };
 
 bool service_name_is_valid(const char *name)
@@ -29,9 +27,8 @@ static bool begin(Service *service, ServiceRef ref, ServiceAccess access, GError
     Source *source = ref.source;
     size_t count = 1;
     *service = (Service){ref, .viewer = source->driver->viewer};
-    if (!service->viewer)
-        return fail(error, ENOTSUP, "the %s driver has no services", source->driver->name);
-    if ((access != SERVICE_READ && !source_check_writable(source, error)) ||
+    if (!driver_check_has(source->driver, service->viewer, "services", error) ||
+        (access != SERVICE_READ && !source_check_writable(source, error)) ||
         !source_borrow(source, FLAGS[access], ref.cancel, NULL, &service->lease, error))
         return false;
     Connection *db = service->db = service->lease.db;
@@ -71,7 +68,7 @@ bool service_commit(Service *service, GError **error)
 
 static Answer *read_register(const Service *service, GError **error)
 {
-    TableName name = {service->schema, (char *)REGISTER};
+    TableName name = {service->schema, (char *)VIEWER_REGISTER};
     g_autoptr(Table) table = NULL;
     if (!db_find_table(service->db, &name, &table, error))
         return NULL;
@@ -126,7 +123,7 @@ static bool create_tables(const Service *service, GError **error)
                   &service->plugins) &&
            db_run(db, error,
                   "CREATE TABLE %T (version bigint PRIMARY KEY, built timestamptz, published timestamptz, "
-                  "state text, error text)",
+                  "state text, error text, has_hubs integer)",
                   &service->versions) &&
            db_run(db, error,
                   "CREATE TABLE %T (version bigint, turn bigint, is_hub integer, view_schema text, view_name "
@@ -150,11 +147,11 @@ bool service_create(ServiceRef ref, GError **error)
     return begin(&service, ref, SERVICE_WRITE, error) && find_format(&service, &format, error) &&
            (!format || fail(error, EEXIST, "the service exists already")) &&
            db_run(service.db, error,
-                  "CREATE TABLE IF NOT EXISTS %N." REGISTER
+                  "CREATE TABLE IF NOT EXISTS %N." VIEWER_REGISTER
                   " (service text PRIMARY KEY, format integer NOT NULL)",
                   service.schema) &&
            ask_succeeded(db_ask_with(service.db, PARAMETERS(ref.name), error,
-                                     "INSERT INTO %N." REGISTER " VALUES ($1, %I)", service.schema,
+                                     "INSERT INTO %N." VIEWER_REGISTER " VALUES ($1, %I)", service.schema,
                                      (int64_t)FORMAT)) &&
            service.viewer->offer_batches(service.db, service.schema, error) &&
            create_tables(&service, error) && service_commit(&service, error);
@@ -188,6 +185,7 @@ bool service_remove(ServiceRef ref, bool is_allowed, GError **error)
             "removing a service drops its views, rules and versions; mount with --allow-drop to do that");
     return service_prune(&service, 0, NULL, error) && drop_tables(&service, error) &&
            ask_succeeded(db_ask_with(service.db, PARAMETERS(ref.name), error,
-                                     "DELETE FROM %N." REGISTER " WHERE service = $1", service.schema)) &&
+                                     "DELETE FROM %N." VIEWER_REGISTER " WHERE service = $1",
+                                     service.schema)) &&
            service_commit(&service, error);
 }

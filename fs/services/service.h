@@ -22,7 +22,8 @@ bool service_create(ServiceRef ref, GError **error);
 bool service_remove(ServiceRef ref, bool is_allowed, GError **error);
 
 /* sheets.c. These fail with ENOENT if there is no such service. */
-/* The table, or else the query, that has a sheet's rows. `interface` is for the rules. */
+/* The table, or else the query, that has a sheet's rows. `interface` is for the rules. For writing, there is
+ * a query as well if the table has other columns than the file. */
 bool service_find_sheet(ServiceRef ref, Sheet sheet, const char *interface, bool writing, Relation *rows,
                         GError **error);
 /* The interfaces, which name the rules; or the numbers of the versions. */

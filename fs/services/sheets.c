@@ -4,16 +4,17 @@
 static bool find_rules(Service *service, const char *name, bool writing, Relation *rows, GError **error)
 {
     g_auto(Interfaces) found = {0};
-    bool is_whole_table = writing;
+    bool is_whole_table;
     if (!interfaces_read(service, name, &found, error) ||
-        !(writing ? rules_prepare(service, found.all, error) && service_commit(service, error)
-                  : (rows->query = rules_select(service, found.all, &is_whole_table, error)) != NULL))
+        (writing && !rules_prepare(service, found.all, error)) ||
+        !(rows->query = rules_select(service, found.all, &is_whole_table, error)) ||
+        (writing && !service_commit(service, error)))
         return false;
     /* Only a table can tell an editor that someone else has changed it. */
-    if (is_whole_table) {
+    if (is_whole_table)
         g_clear_pointer(&rows->query, g_free);
+    if (is_whole_table || writing)
         rows->table = table_name_copy(&found.all->rules);
-    }
     return true;
 }
 

@@ -3,6 +3,11 @@
 Stage *stage_new(Connection *db, const LoadPlan *plan, const StageTerms *terms, GError **error)
 {
     const Stager *stager = db->driver->stager;
+    if (!driver_check_has(db->driver, stager,
+                          mode_has_strategy(plan->mode) ? "mode=sync, history or changes"
+                                                        : "checks, audits or error tables",
+                          error))
+        return NULL;
     Stage *stage = g_new(Stage, 1);
     *stage = (Stage){db,
                      *plan,

@@ -46,7 +46,9 @@ static char *spell_orphan(Connection *db, const Rule *rule, GError **error)
 char *violations_query(Connection *db, const TableName *name, GError **error)
 {
     const Stager *stager = db->driver->stager;
-    g_autoptr(Table) table = stager->define_in_full(db, name, error);
+    g_autoptr(Table) table = driver_check_has(db->driver, stager, ".violations", error)
+                                 ? stager->define_in_full(db, name, error)
+                                 : NULL;
     if (!table)
         return NULL;
     g_autoptr(GPtrArray) rules = rules_new();

@@ -292,13 +292,26 @@ static bool is_too_fine(const Moment *moment, int scale)
     return moment->too_fine || (unit > 1 && moment->micros % unit);
 }
 
+/* A date with a zero in it, or a time that is a duration. It loses the +00 that it may have been given. */
+static bool take_odd_time(Value *value)
+{
+    g_autofree char *text = value_to_string(value);
+    if (!is_text(value) ||
+        !g_regex_match_simple(
+            "^((\\d{4}-(00-\\d\\d|\\d\\d-00))( [\\d:.]+(\\+00)?)?|-?\\d{2,3}:\\d\\d:\\d\\d(\\.\\d+)?)\\z",
+            text, G_REGEX_RAW, 0))
+        return false;
+    *value = value_slice(VALUE_FIELD, value->bytes, strcspn(text, "+"));
+    return true;
+}
+
 static const char *fit_time(Fitting *fitting, const Column *column, Value *value)
 {
     TypeKind kind = column->type.kind;
     Moment moment = {0};
     const char *problem = fit_read_moment(fitting, kind, value, &moment);
     if (problem)
-        return problem;
+        return fitting->driver->has_odd_times && take_odd_time(value) ? NULL : problem;
     if (moment.has_date == (kind == TYPE_TIME))
         return refuse_for_type(fitting, "is not a", column, "correct it");
     if (moment.offset && kind != TYPE_TIMESTAMPTZ)

@@ -136,6 +136,8 @@ static bool audit_input(Worker *worker, Unit *unit, GError **error)
 {
     Transfer *transfer = worker->transfer;
     const Input *input = unit_input(unit);
+    if (!driver_check_has(transfer->origin->driver, transfer->origin->driver->stager, "audit=", error))
+        return false;
     SqlSyntax syntax = transfer->origin->driver->stager->syntax;
     const char *own = input->options->where;
     g_autoptr(Reading) reading = reading_within(worker->reader.db, &input->relation, input->options, error);

@@ -27,11 +27,11 @@ static char *without_extension(const char *part)
     return file_type_of(part, &type, &stem) ? g_strndup(part, stem) : g_strdup(part);
 }
 
-static void add_table(Transfer *transfer, const Location *from, const char *label, const TableName *name)
+static void add_table(Transfer *transfer, const Location *from, const char *label, const TableEntry *entry)
 {
     Input *input = input_add(transfer, label, from->source, from->path);
-    input->relation = (Relation){from->source, table_name_copy(name)};
-    input->name = table_name_copy(name);
+    input->relation = (Relation){from->source, table_name_copy(&entry->name)};
+    input->name = (TableName){g_strdup(entry->name.schema), g_strdup(entry->label)};
     input->keeps_schema = from->source->driver->create_schema != NULL;
 }
 
@@ -42,10 +42,10 @@ static GPtrArray *find_below(const Listing *listing, const GPtrArray *parents, c
     for (guint i = 0; i < listing->tables->len; i++) {
         TableEntry *entry = listing->tables->pdata[i];
         bool placed = parents ? g_ptr_array_find((GPtrArray *)parents, entry->parent, NULL) : !entry->parent;
-        *exact = (placed || !parents) && is_named(part, entry->name.name);
+        *exact = (placed || !parents) && is_named(part, placed ? entry->label : entry->name.name);
         if (*exact)
             g_ptr_array_set_size(found, 0);
-        if (*exact || (placed && is_glob(part) && matches(part, entry->name.name)))
+        if (*exact || (placed && is_glob(part) && matches(part, entry->label)))
             g_ptr_array_add(found, entry);
         if (*exact)
             break;
@@ -78,7 +78,7 @@ static bool add_tables(Transfer *transfer, const Location *from, const char *sch
         if (entry->kind == TABLE_VIEW && !exact)
             transfer_leave_out(transfer, "view \"%s\"", entry->name.name);
         else
-            add_table(transfer, from, label, &entry->name);
+            add_table(transfer, from, label, entry);
     }
     if (path->count <= 2)
         g_ptr_array_add(transfer->schemas, g_strdup(schema));

@@ -34,7 +34,8 @@ static bool check_input(Worker *worker, Unit *unit, const Table *table, LoadMode
     Feed *feed = first->is_cut ? piece_feed(worker, first, error) : unit_feed(worker, unit, error);
     g_autoptr(GError) cause = NULL;
     Mapping mapping = {0};
-    bool fits = feed && mapping_check(&mapping, feed, table, mode, options, &cause);
+    bool fits = feed && (worker->writer.db->driver->keeps_documents ||
+                         mapping_check(&mapping, feed, table, mode, options, &cause));
     mapping_clear(&mapping);
     unit_release(unit);
     if (cause && error_code(cause) == ENODATA)

@@ -120,7 +120,7 @@ static Feed *add_steps(Worker *worker, Feed *source, const Piece *piece, GError 
                         transfer->recipe,
                         piece->program,
                         transfer->origin ? transfer->origin->driver->name : NULL,
-                        (uint64_t)piece->unit->tally.position << 32 | piece->number,
+                        (uint64_t)g_str_hash(piece->unit->label) << 32 | piece->number,
                         piece->is_cut && !piece->input->path,
                         worker->notes};
     g_autoptr(Feed) feed = stepped_feed_new(&plan, error);

@@ -126,11 +126,24 @@ static bool check_units(const Transfer *transfer, GError **error)
     return true;
 }
 
+static bool check_driver(const DatabaseDriver *driver, const Options *options, GError **error)
+{
+    g_auto(GStrv) checks = options_list_checks(options);
+    g_autofree char *mode = g_strconcat("mode=", mode_name(options->mode), NULL);
+    const char *feature = mode_has_strategy(options->mode) ? mode
+                          : options->cursor                ? "cursor= for a target"
+                          : options->strategy              ? "strategy="
+                          : options->errors_to             ? "errors_to="
+                          : options->audit                 ? "audit="
+                                                           : *checks;
+    return !feature || driver_check_has(driver, driver->stager, feature, error);
+}
+
 bool terms_settle(Transfer *transfer, GError **error)
 {
     const Options *options = transfer->options;
-    if (!terms_check(options, true, error) || !check_units(transfer, error) ||
-        !error_table_name(transfer, error))
+    if (!terms_check(options, true, error) || !check_driver(transfer->target->driver, options, error) ||
+        !check_units(transfer, error) || !error_table_name(transfer, error))
         return false;
     /* A trial reads only some rows. */
     transfer->is_partial = options->cursor || (options->dry_run && options->limit != NO_COUNT);
@@ -195,5 +208,5 @@ void terms_fill(const Transfer *transfer, const Unit *unit, Table *table, TableW
         write->mode = increment->backlog.keys ? MODE_CHANGES : MODE_SYNC;
     }
     if (!unit->exists)
-        write_aim_at_new_table(write, table, unit->definition);
+        write_aim_at_new_table(write, table, unit->definition, transfer->target->driver);
 }

@@ -138,6 +138,18 @@ bool transfer_find_inputs(Transfer *transfer, GError **error)
     return true;
 }
 
+/* Documents keep their own types wherever they can. */
+static void choose_documents(const Transfer *transfer)
+{
+    for (guint u = 0; u < transfer->units->len; u++) {
+        const Unit *unit = unit_at(transfer, u);
+        for (guint i = 0; i < unit->inputs->len; i++)
+            ((Input *)unit->inputs->pdata[i])->options->as_documents =
+                unit->path ? unit->type.format && !unit->type.format->delimiter
+                           : transfer->target->driver->keeps_documents;
+    }
+}
+
 static bool perform(Transfer *transfer, const Options *given, Role role, GError **error)
 {
     g_auto(Location) to = {0};
@@ -166,6 +178,8 @@ static bool perform(Transfer *transfer, const Options *given, Role role, GError 
         return transfer_audit_origin(transfer, error);
     if (!(to.path ? units_aim_at_tables : units_aim_at_files)(transfer, &to, error))
         return false;
+    if (!transfer->recipe)
+        choose_documents(transfer);
     for (guint i = 0; transfer->dealer && i < transfer->units->len; i++)
         unit_at(transfer, i)->signature = unit_sign(transfer, unit_at(transfer, i));
     if (role.share && !share_take(transfer, role.share, error))

@@ -114,7 +114,7 @@ static bool aim_at_table(Aim *aim, GError **error)
                     aim->path->text);
     for (guint i = 0; i < transfer->inputs->len; i++)
         if (!aim_at(aim, transfer->inputs->pdata[i], partition ? partition->relation.table.schema : schema,
-                    name, true, error))
+                    partition ? partition->relation.table.name : name, true, error))
             return false;
     return true;
 }

@@ -98,7 +98,10 @@ static void free_supplier(Supplier *supplier)
 
 Content *export_content_new(Tree *tree, const Path *path, Place *place, Sighting *sighting)
 {
+    place->options->as_documents = !place->type.format->delimiter;
     PlaceSupplier supplier = {{begin_supply, free_supplier, place->options, place->type}, place};
     return supplied_content_new(tree, path, g_memdup2(&supplier, sizeof supplier),
-                                !options_partial_key(place->options), sighting);
+                                !options_partial_key(place->options) && !place->relation.query &&
+                                    !place->relation.source->driver->keeps_documents,
+                                sighting);
 }

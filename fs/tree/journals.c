@@ -82,7 +82,8 @@ static bool list_journals(Provider *provider, const Path *path, const Caller *ca
                           GError **error)
 {
     g_auto(Named) named = {0};
-    if (path->count == 1 && caller->is_owner && sources_find(((Journals *)provider)->tree->sources, path))
+    const Source *source = sources_find(((Journals *)provider)->tree->sources, path);
+    if (path->count == 1 && caller->is_owner && source && source->driver->journaler)
         listed_add(listed, g_strdup(JOURNALS_FOLDER), true);
     if (!claims(provider, path))
         return true;

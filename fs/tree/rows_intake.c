@@ -63,6 +63,8 @@ static Feed *open_feed(RowsIntake *self, const Delivery *delivery, const Place *
 {
     if (!delivery->spool && !origin)
         return fail_null(error, ENOENT, "the table to copy, %s, cannot be found", delivery->origin->text);
+    if (origin)
+        origin->options->as_documents = self->place->relation.source->driver->keeps_documents;
     if (!delivery->spool)
         return table_feed_new(&origin->relation, origin->options, &self->tree->spools, delivery->cancel,
                               delivery->notes, error);

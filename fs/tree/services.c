@@ -34,8 +34,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Named, named_clear)
 
 static Source *source_of(Provider *provider, const Path *path)
 {
-    Source *source = sources_find(((Services *)provider)->tree->sources, path);
-    return source && source->driver->viewer ? source : NULL;
+    return sources_find(((Services *)provider)->tree->sources, path);
 }
 
 static bool claims(Provider *provider, const Path *path)
@@ -116,7 +115,8 @@ static bool list_services(Provider *provider, const Path *path, const Caller *ca
                           GError **error)
 {
     g_auto(Named) named = {0};
-    if (path->count == 1 && caller->is_owner && source_of(provider, path))
+    if (path->count == 1 && caller->is_owner && source_of(provider, path) &&
+        source_of(provider, path)->driver->viewer)
         listed_add(listed, g_strdup(SERVICES_FOLDER), true);
     if (!claims(provider, path))
         return true;
@@ -147,8 +147,10 @@ static Place *find_rows(const Named *named, const Path *path, bool writing, GErr
     g_auto(Relation) rows = {0};
     if (!service_find_sheet(named->ref, named->sheet, named->member, writing, &rows, error))
         return NULL;
-    Place *place = place_of_query(rows.source, path, g_strdup(rows.query), named->type);
-    if (!rows.query) {
+    Place *place = place_of_query(rows.source, path, writing ? NULL : g_strdup(rows.query), named->type);
+    if (writing && rows.query)
+        options_set(place->options, "header", "yes", SCOPE_PATH, NULL);
+    if (rows.table.name) {
         place->relation.table = table_name_copy(&rows.table);
         place->table_kind = TABLE_PLAIN;
     }

@@ -74,7 +74,7 @@ static void list_table(const Place *folder, const TableEntry *entry, GArray *lis
     bool for_backup = folder->options->list == LIST_TABLES;
     if (for_backup && entry->kind == TABLE_VIEW)
         return;
-    g_autofree char *name = name_encode(entry->name.name);
+    g_autofree char *name = name_encode(entry->label);
     if (for_backup)
         listed_add(listed, g_strconcat(name, ".ddl", NULL), false);
     listed_add(listed, g_strconcat(name, ".", folder->options->format, NULL), false);

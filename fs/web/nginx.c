@@ -20,6 +20,7 @@ static const char HTTP[] =
     "    fastcgi_temp_path uploads;\n"
     "    uwsgi_temp_path uploads;\n"
     "    scgi_temp_path uploads;\n"
+    "    client_max_body_size 0;\n"
     "    server_tokens off;\n"
     "    log_not_found off;\n"
     "    keepalive_timeout 0;\n"
@@ -44,18 +45,21 @@ static const char HTTP[] =
     "\n"
     "    server {\n";
 
-static const char ERRORS[] = "        if ($has_bad_query) {\n"
-                             "            return 400 \"A GET takes limit, offset, columns and find, with %2F "
-                             "for a slash. A PUT takes nothing.\\n\";\n"
-                             "        }\n"
-                             "        error_page 500 @failed;\n"
-                             "        location @failed {\n"
-                             "            return 500 \"The table was not read or loaded. Check the rows, or "
-                             "the names in columns and find."
-                             " The mount's .jobs/last-error has the reason.\\n\";\n"
-                             "        }\n"
-                             "        location / { root nothing; }\n"
-                             "        location = /" SITE_DESCRIPTION_FILE " { root .; }\n\n";
+static const char ERRORS[] =
+    "        if ($has_bad_query) {\n"
+    "            return 400 \"A GET takes limit, offset, columns and find, with %2F "
+    "for a slash. A PUT takes nothing.\\n\";\n"
+    "        }\n"
+    "        error_page 500 @failed;\n"
+    "        location @failed {\n"
+    "            return 500 \"The table was not read or loaded. Check the database, the rows, or "
+    "the names in columns and find."
+    " The mount's .jobs/last-error has the reason.\\n\";\n"
+    "        }\n"
+    "        error_page 404 = @gone;\n"
+    "        location @gone { return 503 \"The mount, or this table, is not there now.\\n\"; }\n"
+    "        location / { root nothing; error_page 500 @failed; }\n"
+    "        location = /" SITE_DESCRIPTION_FILE " { root .; }\n\n";
 
 static const char LOCAL_NAMES_ONLY[] =
     "        # A web page could otherwise reach this address under a name of its own.\n"
@@ -77,9 +81,7 @@ static void append_locations(GString *text, const Site *site)
         for (size_t e = 0; e < G_N_ELEMENTS(EXTENSIONS); e++) {
             g_autofree char *url = g_strdup_printf("/%s.%s", table->stem, EXTENSIONS[e]);
             append_quoted(text, "        location = ", url,
-                          site->is_writable && !table->is_view
-                              ? " { dav_methods PUT; client_max_body_size 0; }\n"
-                              : " { }\n");
+                          site->is_writable && !table->is_view ? " { dav_methods PUT; }\n" : " { }\n");
         }
     }
 }

@@ -40,6 +40,7 @@ struct TableEntry {
     TableKind kind;
     const TableEntry *parent; /* of a partition */
     uint64_t estimated_bytes;
+    const char *label; /* what its file is named after: its name, or the end of that */
 };
 
 /* Listings are arrays of TableEntry, with parents before their partitions. */
@@ -78,6 +79,7 @@ typedef struct {
     Floor floor;
     int64_t offset;
     const GPtrArray *matches; /* of Match; optional. They leave the order of a table's rows as it is */
+    bool as_documents;        /* each value is JSON that keeps its type, and one that is missing is NULL */
 } Selection;
 
 static inline size_t selection_count_matches(const Selection *selection)
@@ -100,7 +102,7 @@ static inline bool selection_is_plain_scan(const Selection *selection)
 /* A part of a selection. Read one after the other, a plan's shards give the same rows in the same order,
  * however many there are. */
 typedef struct {
-    TableName part; /* the partition that it lies in; or NULLs */
+    TableName part; /* the partition that it lies in, or bounds as its driver spells them; or NULLs */
     bool has_low, has_high;
     int64_t low, high;  /* a half-open range of whatever the driver orders rows by... */
     const char *column; /* ...or of this integer column */
@@ -132,6 +134,9 @@ struct DatabaseDriver {
     bool has_untyped_columns;   /* a column of TYPE_ANY can be created */
     bool has_exact_decimals;    /* otherwise a decimal is stored as a float */
     bool writer_locks_database; /* a writer waits for the readers of every table */
+    bool has_odd_times;         /* such as 0000-00-00 and 838:00:00, which only it can judge */
+    bool keeps_documents; /* a load brings its own columns, and JSON Lines shows each value's own type */
+    /* These three are optional. */
     const Stager *stager;
     const Journaler *journaler;
     const Viewer *viewer;
@@ -195,7 +200,8 @@ struct DatabaseDriver {
     bool (*restore_references)(Connection *db, GError **error);
     /* Runs a user's statements. Those that would end the transaction are refused. */
     bool (*execute)(Connection *db, const char *statements, GError **error);
-    /* Runs one statement. It has $1 and so on if values are given, and otherwise is read as a user's SQL is.
+    /* With a stager. Runs one statement. It has $1 and so on if values are given, and otherwise is read as a
+     * user's SQL is.
      */
     Answer *(*ask)(Connection *db, const char *statement, const char *const *values, GError **error);
     /* Fails with ERROR_OUTCOME_UNKNOWN if it cannot learn whether the transaction committed. */
@@ -213,6 +219,15 @@ struct DatabaseDriver {
     bool (*create_foreign_keys)(Connection *db, const Table *table, GError **error);
     bool (*drop_table)(Connection *db, const TableName *name, GError **error);
 };
+
+/* Fails, by the feature's name, if a driver lacks the part that it needs. */
+static inline bool driver_check_has(const DatabaseDriver *driver, const void *part, const char *feature,
+                                    GError **error)
+{
+    return part || fail(error, ENOTSUP,
+                        "the %s driver has no %s; leave that out, or copy to PostgreSQL or SQLite first",
+                        driver->name, feature);
+}
 
 /* The driver for a location. */
 const DatabaseDriver *database_driver_find(const char *location, GError **error);

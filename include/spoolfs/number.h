@@ -67,3 +67,5 @@ char *integer_put(char *to, int64_t integer);
 
 /* The shortest text that reads back equal. It always has a point or an exponent, so it stays a real. */
 char *real_put(char *to, double real);
+/* The same for a float of 32 bits, which is finite. */
+char *single_put(char *to, float real);

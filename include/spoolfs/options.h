@@ -122,7 +122,9 @@ typedef struct {
     char *strategy;
     char *service;
 
-    /* No keys, and not copied: the batch that a run with `service` has been given. */
+    bool as_documents; /* no key, and not copied: the rows are wanted as JSON Lines, or for other documents */
+
+    /* Likewise: the batch that a run with `service` has been given. */
     int64_t batch_id;
     char *batch; /* as JSON, with "id" and "params"; or NULL */
 

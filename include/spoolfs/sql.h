@@ -46,6 +46,9 @@ bool sql_check_fragment(const char *text, SqlSyntax syntax, GError **error);
 /* A user's query as a checked fragment, without its final semicolon. */
 char *sql_single_statement(const char *text, SqlSyntax syntax, GError **error);
 
+/* The statements between semicolons, other than empty ones. */
+char **sql_split_statements(const char *text, SqlSyntax syntax);
+
 /* Whether a statement would begin or end a transaction, judged by its first words. */
 bool sql_controls_transaction(const char *statement, SqlSyntax syntax);
 

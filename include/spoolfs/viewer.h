@@ -4,6 +4,9 @@
 
 #include "spoolfs/database.h"
 
+/* The table that lists the services. */
+#define VIEWER_REGISTER OWN_NAME_PREFIX "services"
+
 typedef struct {
     const TableName *name;
     const char *query;
@@ -12,7 +15,7 @@ typedef struct {
 } ViewPlan;
 
 struct Viewer {
-    /* Where a name without a schema is made. */
+    /* Where a name without a schema finds the register, or else is made. */
     char *(*find_default_schema)(Connection *db, GError **error);
     /* Makes, where it is missing, what lets a view read the `batch` of a connection's parameters. Any other
      * client reads NULL from it. */

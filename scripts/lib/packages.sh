@@ -3,14 +3,17 @@
 
 declare -A PACKAGES_FOR=(
     [build]="build-essential meson ninja-build pkg-config libfuse3-dev fuse3 libpq-dev libsqlite3-dev
-             libzstd-dev libglib2.0-dev libssh2-1-dev libcurl4-openssl-dev"
+             libzstd-dev libglib2.0-dev libssh2-1-dev libcurl4-openssl-dev libmariadb-dev unixodbc-dev
+             libmongoc-dev"
     [quickstart]="sqlite3"
     [test]="postgresql sqlite3 zstd python3 python3-pytest python3-pytest-timeout python3-pytest-xdist
             python3-psycopg2 busybox cpio git jq libarchive-tools openssh-client openssh-server rsync vim zip
-            openssl time curl openapi-specification python3-jsonschema"
-    [servers]="libcap2 libwrap0 munge slurm-client slurmctld slurmd"
+            openssl time curl openapi-specification python3-jsonschema python3-pymysql python3-pymongo"
+    [servers]="libcap2 libwrap0 munge slurm-client slurmctld slurmd mariadb-server-core mariadb-client
+               odbc-postgresql odbc-mariadb libsqliteodbc"
     [lint]="clang-format clang-tidy shellcheck black flake8 mypy"
-    [bench]="postgresql sqlite3 time python3 openssh-client openssh-server miller"
+    [bench]="postgresql sqlite3 time python3 openssh-client openssh-server miller mariadb-server-core
+             mariadb-client"
 )
 
 is_installed() {
@@ -61,12 +64,16 @@ install_servers() {
     for name in vsftpd nginx; do
         [[ -x $1/usr/sbin/$name ]] || unpack_package "$name" "$1" || return
     done
-    if [[ ! -x $1/conda/bin/rclone ]]; then
-        if ! command -v micromamba >/dev/null; then
-            echo "The S3 server is rclone from conda-forge: install micromamba, and run this again." >&2
-            return 1
-        fi
-        echo "Installing rclone from conda-forge into $1"
-        micromamba create --quiet --yes --prefix "$1/conda" --override-channels --channel conda-forge 'rclone>=1.70'
+    [[ -x $1/conda/bin/rclone ]] || install_from_conda "$1/conda" 'rclone>=1.70' || return
+    [[ -x $1/mongo/bin/mongod ]] || install_from_conda "$1/mongo" 'mongodb>=7'
+}
+
+# Usage: install_from_conda FOLDER PACKAGE
+install_from_conda() {
+    if ! command -v micromamba >/dev/null; then
+        echo "The tests take $2 from conda-forge: install micromamba, and run this again." >&2
+        return 1
     fi
+    echo "Installing $2 from conda-forge into $1"
+    micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "$2"
 }

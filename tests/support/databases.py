@@ -24,6 +24,7 @@ class Database(ABC):
     engine: str
     schema: str  # the default schema
     blob_type: str
+    route: str | None = None  # how spoolfs reaches it, if not as its own client does
 
     def __init__(self, name: str, source: str) -> None:
         self.name = name  # the source's folder in the mount
@@ -32,7 +33,7 @@ class Database(ABC):
 
     @property
     def argument(self) -> str:
-        return f"{self.name}={self.source}"
+        return f"{self.name}={self.route or self.source}"
 
     @property
     def folder(self) -> str:

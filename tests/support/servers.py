@@ -20,7 +20,10 @@ SERVERS = ROOT / "build/servers"
 
 def find_server(name: str) -> str:
     """Skips the test if it is missing, except under `scripts/test --all`."""
-    path = shutil.which(name, path=f"{SERVERS}/conda/bin:{SERVERS}/usr/sbin:{os.environ['PATH']}:/usr/sbin")
+    path = shutil.which(
+        name,
+        path=f"{SERVERS}/conda/bin:{SERVERS}/mongo/bin:{SERVERS}/usr/sbin:{os.environ['PATH']}:/usr/sbin",
+    )
     assert path or not os.environ.get("SPOOLFS_TEST_ALL"), f"{name} is not installed"
     return path or pytest.skip(f"{name} is not installed: run scripts/test --all")
 

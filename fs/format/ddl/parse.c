@@ -243,12 +243,13 @@ static void parse_head_comment(Parser *parser, const char *line)
 {
     /* Drivers put traits into their statements, so only these may come from a file. */
     static const char *const TRAITS[] = {"STRICT", "WITHOUT ROWID", "AUTOINCREMENT", NULL};
-    static const char *const DIALECTS[] = {"sqlite", "postgresql", NULL};
     g_autofree char *dialect = comment_value(line, DIALECT_COMMENT);
     g_autofree char *trait = comment_value(line, TRAIT_COMMENT);
     g_autofree char *omission = comment_value(line, OMISSION_COMMENT);
-    if (dialect && (parser->table->dialect || !g_strv_contains(DIALECTS, dialect)))
-        parser_fail(parser, line, "name one dialect, either sqlite or postgresql");
+    if (dialect && (parser->table->dialect ||
+                    !g_regex_match_simple("^(sqlite|postgresql|mysql|odbc|mongodb)$", dialect, 0, 0)))
+        parser_fail(parser, line,
+                    "name one dialect, either sqlite or postgresql, or else mysql, odbc or mongodb");
     else if (dialect)
         parser->table->dialect = g_steal_pointer(&dialect);
     else if (trait && !g_strv_contains(TRAITS, trait))

@@ -1,0 +1,2 @@
+mysql_sources = files('catalog.c', 'connection.c', 'create.c', 'define.c', 'driver.c', 'encode.c', 'fetch.c', 'read.c',
+  'references.c', 'statement.c', 'transaction.c', 'types.c', 'write.c')

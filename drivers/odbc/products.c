@@ -1,0 +1,58 @@
+/* The databases that have been tried, and where their ODBC drivers would otherwise change a value. */
+#include "driver.h"
+
+static const Product PRODUCTS[] = {
+    /* Its driver drops a time's zone, and has no infinity or years BC. */
+    {"PostgreSQL",
+     "SET TIME ZONE 'UTC'",
+     NULL,
+     "CAST(%N AS text)",
+     NULL,
+     {[TYPE_BOOLEAN] = "boolean",
+      [TYPE_DECIMAL] = "numeric",
+      [TYPE_BLOB] = "bytea",
+      [TYPE_TIMESTAMP] = "timestamp",
+      [TYPE_TIMESTAMPTZ] = "timestamptz",
+      [TYPE_UUID] = "uuid",
+      [TYPE_JSON] = "json"},
+     true,
+     .makes_up_sizes = true},
+    {"MariaDB",
+     "SET time_zone = '+00:00'; SET sql_mode = CONCAT(@@sql_mode, "
+     "',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')",
+     NULL,
+     "CAST(%N AS char)",
+     "SELECT engine FROM information_schema.tables WHERE table_schema = ? AND table_name = ?"
+     " AND engine NOT IN (SELECT engine FROM information_schema.engines WHERE transactions = 'YES')",
+     {[TYPE_BOOLEAN] = "boolean",
+      [TYPE_DECIMAL] = "decimal(65,30)",
+      [TYPE_TEXT] = "longtext CHARACTER SET utf8mb4",
+      [TYPE_BLOB] = "longblob",
+      [TYPE_TIME] = "time(6)",
+      [TYPE_TIMESTAMP] = "datetime(6)",
+      [TYPE_TIMESTAMPTZ] = "timestamp(6) NULL"},
+     true,
+     .has_utc_timestamps = true},
+    /* Its driver reads a float through text of fifteen digits. */
+    {"SQLite",
+     "PRAGMA foreign_keys = ON",
+     "NULLIF(quote(%N), 'NULL')",
+     "CAST(%N AS text)",
+     NULL,
+     {[TYPE_BOOLEAN] = "boolean",
+      [TYPE_DECIMAL] = "text",
+      [TYPE_TEXT] = "text",
+      [TYPE_BLOB] = "blob",
+      [TYPE_INTEGER] = "bigint"},
+     true,
+     true},
+};
+
+const Product *odbc_find_product(const char *name)
+{
+    static const Product ANY_OTHER = {""};
+    for (size_t i = 0; i < G_N_ELEMENTS(PRODUCTS); i++)
+        if (strcmp(PRODUCTS[i].name, strcmp(name, "MySQL") == 0 ? "MariaDB" : name) == 0)
+            return &PRODUCTS[i];
+    return &ANY_OTHER;
+}

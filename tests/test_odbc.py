@@ -1,0 +1,83 @@
+"""What is particular to ODBC, through Debian's drivers for three databases."""
+
+import pytest
+
+from support.checks import assert_same
+from support.jobs import refuse_job, run_job
+from support.more_databases import through_odbc
+from support.tables import PEOPLE, PEOPLE_CSV, create_people
+
+pytestmark = pytest.mark.release_only
+
+
+@pytest.fixture(params=["sqlite", "postgres", "mysql"])
+def odbc(request):
+    return request.getfixturevalue(f"new_odbc_{request.param}")("db")
+
+
+def test_a_data_source_is_found_by_its_name(mount, sqlite, sandbox):
+    create_people(sqlite)
+    (sandbox.path / "odbc.ini").write_text(f"[stock]\nDriver = SQLite3\nDatabase = {sqlite.path}\n")
+    sandbox.env["ODBCINI"] = str(sandbox.path / "odbc.ini")
+
+    assert mount("odbc:stock").read("stock/main/people.csv") == PEOPLE_CSV
+    result = mount.refuse("odbc:Driver=None;PWD=sesame")
+    assert "odbc.ini" in result.stderr and "sesame" not in result.stderr
+
+
+def test_typed_values_go_there_and_back(sandbox, new_postgres, odbc):
+    pg = new_postgres("pg")
+    pg.execute(
+        """CREATE TABLE t (id integer PRIMARY KEY, n numeric(12,3), f float8, b boolean, d date, t time,
+           at timestamp, instant timestamptz, v varchar(20));
+           INSERT INTO t SELECT n, n / 8.0, 1.0 / n, n % 2 = 0, date '2020-01-01' + n, time '10:00:00.25',
+           timestamp '2020-01-01 00:00:00.000001', timestamptz '2020-01-01 12:00+02', 'é' || n FROM generate_series(1, 2500) n;
+           INSERT INTO t (id) VALUES (0); CREATE TABLE back (LIKE t)"""
+    )
+
+    run_job(sandbox, pg, odbc, "from=pg/public/t", f"to={odbc.folder}", "validate=checksum")
+    run_job(sandbox, pg, odbc, f"from={odbc.folder}/t", "to=pg/public/back", "validate=checksum")
+
+    assert_same(pg.contents("back"), pg.contents("t"))
+
+
+def test_selections_and_queries(mount, odbc, sandbox):
+    create_people(odbc)
+    mounted = mount(odbc)
+    (sandbox.path / "q.sql").write_text("SELECT id FROM people WHERE name = :name")
+
+    assert mounted.read("@where=city IS NULL/@columns=id/people.csv") == "id\n2\n"
+    assert mounted.read("@find=name:Cy/@columns=id/people.csv") == "id\n3\n"
+    assert mounted.read("@order=id:desc/@offset=1/@limit=1/@columns=id/people.csv") == "id\n2\n"
+    run_job(sandbox, odbc, "from=./q.sql", "to=./q.csv", "param.name=Bo")
+    assert (sandbox.path / "q.csv").read_text() == "id\n2\n"
+
+
+def test_a_replace_that_would_cascade_is_refused(mount, odbc):
+    create_people(odbc)
+    odbc.create("pets", "id integer, owner integer REFERENCES people (id) ON DELETE CASCADE", [(1, 1)])
+
+    assert "mode=upsert" in mount(odbc).refuse("people.csv", PEOPLE_CSV)
+    assert odbc.contents("pets") == [(1, 1)]
+
+
+def test_a_new_table_whose_load_fails_is_not_left(sandbox, odbc, new_sqlite):
+    source = new_sqlite("shop")
+    create_people(source)
+    keys = [source, odbc, "from=shop/main/people", f"to={odbc.folder}"]
+
+    refuse_job(sandbox, *keys, "expect_rows=9")
+    assert odbc.tables() == []
+    assert "odbc driver has no mode=sync" in refuse_job(sandbox, *keys, "mode=sync")
+    run_job(sandbox, *keys)
+    assert odbc.contents("people") == PEOPLE
+
+
+def test_it_reconnects_after_a_restart(mount, disposable_postgres, mariadb_server):
+    create_people(disposable_postgres)
+    mounted = mount(through_odbc(disposable_postgres))
+    assert mounted.read("people.csv") == PEOPLE_CSV
+
+    disposable_postgres.server.restart()
+
+    assert mounted.read("people.csv") == PEOPLE_CSV
