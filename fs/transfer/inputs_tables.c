@@ -135,7 +135,7 @@ static bool add_journals(Transfer *transfer, const Location *from, GError **erro
             !name_is_wanted(transfer, relation.table.name, *folder))
             continue;
         g_autofree char *label = g_strjoin("/", path->parts[0], JOURNALS_FOLDER, *folder, NULL);
-        add_table(transfer, from, label, &relation.table);
+        add_table(transfer, from, label, &(TableEntry){relation.table, .label = relation.table.name});
     }
     return exact || is_glob(wanted) ||
            fail(error, ENOENT, "from: there is no journal %s; start it with mkdir in a mount", path->text);
