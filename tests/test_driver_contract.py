@@ -236,9 +236,14 @@ class TestConstraints:
     def test_a_row_may_refer_to_a_later_row_of_its_file(self, mount, db):
         db.create("staff", "id integer PRIMARY KEY, boss integer REFERENCES staff")
 
-        mount(db).load("staff.csv", "id,boss\n1,2\n2,\n")
+        mounted, text = mount(db), "id,boss\n1,2\n2,\n"
 
-        assert db.contents("staff") == [(1, 2), (2, None)]
+        if db.route:  # ODBC has no way to put a check off
+            assert "foreign key" in mounted.refuse("staff.csv", text).lower()
+            assert db.contents("staff") == []
+        else:
+            mounted.load("staff.csv", text)
+            assert db.contents("staff") == [(1, 2), (2, None)]
 
 
 class TestCopies:

@@ -192,9 +192,9 @@ def test_a_lone_server_appends_only_by_shards_and_is_found_after_a_restart(sandb
         run_job(sandbox, *keys)
 
         assert "commit=shard" in refuse_job(sandbox, *keys, "mode=append")
-        run_job(sandbox, *keys, "mode=append", "commit=shard")
+        run_job(sandbox, keys[0], "from=range:4..6", keys[2], "mode=append", "commit=shard")
         mounted = mount(source)
-        assert sorted(mounted.read("docs/d/c.csv").split()) == [*"112233", "n"]
+        assert sorted(mounted.read("docs/d/c.csv").split()) == [*"123456", "n"]
         client.admin.command("fsync")
 
     with mongo_server(tmp_path / "data", port, False):

@@ -130,14 +130,12 @@ def test_shards_share_one_snapshot_under_writers(mount, my):
 def test_selections_and_queries(mount, my, sandbox):
     create_people(my)
     mounted = mount(my)
-    mounted.load(
-        mounted.path / "my/.queries/q.sql", "SELECT name FROM people WHERE name <> :n ORDER BY id DESC"
-    )
+    (sandbox.path / "q.sql").write_text("SELECT name FROM people WHERE name <> :n ORDER BY id DESC")
 
     assert mounted.read("@where=`city` IS NULL/@columns=id/people.csv") == "id\n2\n"
     assert mounted.read("@find=name:Cy/@columns=id/people.csv") == "id\n3\n"
     assert mounted.read("@order=id:desc/@offset=2/@columns=id/people.csv") == "id\n1\n"
-    run_job(sandbox, my, f"--state={mounted.state}", "from=my/.queries/q", "to=./q.csv", "param.n=B'o\\")
+    run_job(sandbox, my, "from=./q.sql", "to=./q.csv", "param.n=B'o\\")
     assert (sandbox.path / "q.csv").read_text() == "name\nCy\nBo\nAda\n"
     for where in ("1 /*! ) INTO OUTFILE 'x' */", "1 # )", "1); DROP TABLE people; --"):
         refuse_job(sandbox, my, f"from={my.folder}/people", "to=./x.csv", f"where={where}")

@@ -104,6 +104,30 @@ static bool add_column_rules(Odbc *odbc, Table *table, GError **error)
     return rows != NULL;
 }
 
+/* ODBC's catalog has no place for these. */
+static bool add_product_facts(Odbc *odbc, Table *table, GError **error)
+{
+    enum { NAME, IS_GENERATED, IS_BOOLEAN };
+    if (!odbc->product->ask_columns)
+        return true;
+    g_auto(Statement) statement = statement_of(odbc);
+    g_ptr_array_add(statement.values, g_strdup(table->name.schema));
+    g_ptr_array_add(statement.values, g_strdup(table->name.name));
+    g_autoptr(Answer) rows = statement_run(&statement, odbc->product->ask_columns, error)
+                                 ? statement_collect(&statement, SQL_SUCCESS, error)
+                                 : NULL;
+    for (size_t i = 0; rows && i < rows->count; i++) {
+        Column *column = shape_find(table->shape, answer_text(rows, i, NAME));
+        if (column && answer_integer(rows, i, IS_GENERATED))
+            column->generated_sql = g_strdup("");
+        if (column && answer_integer(rows, i, IS_BOOLEAN)) {
+            column->type = type_of(TYPE_BOOLEAN);
+            column->storage = STORAGE_PREFERS_NUMBER;
+        }
+    }
+    return rows != NULL;
+}
+
 static bool add_key(Odbc *odbc, Table *table, GError **error)
 {
     enum { PLACE = 4 };
@@ -146,8 +170,10 @@ Table *odbc_describe(Connection *db, const TableName *name, GError **error)
     shape_free(table->shape);
     table->shape = shape;
     table->kind = entry->kind;
-    return add_column_rules(odbc, table, error) && add_key(odbc, table, error) ? g_steal_pointer(&table)
-                                                                               : NULL;
+    return add_column_rules(odbc, table, error) && add_product_facts(odbc, table, error) &&
+                   add_key(odbc, table, error)
+               ? g_steal_pointer(&table)
+               : NULL;
 }
 
 /* Drivers spell a default in ways of their own, some without its quotes. */
@@ -157,12 +183,14 @@ Table *odbc_define(Connection *db, const TableName *name, GError **error)
     if (!table)
         return NULL;
     table->dialect = g_strdup(ODBC_DIALECT);
-    for (size_t i = 0; i < table->shape->count; i++)
+    for (size_t i = 0; i < table->shape->count; i++) {
         g_clear_pointer(&table->shape->columns[i].default_sql, g_free);
+        g_clear_pointer(&table->shape->columns[i].generated_sql, g_free);
+    }
     if (table->shape->key)
         table_add_constraint(table, CONSTRAINT_PRIMARY)->columns = g_strdupv(table->shape->key);
     notes_add(table->omissions,
-              "any defaults, checks, indexes and foreign keys, which are not read through ODBC");
+              "any defaults, formulas, checks, indexes and foreign keys, which are not read through ODBC");
     return table;
 }
 

@@ -21,11 +21,14 @@ typedef struct {
     const char *select_real; /* gives a float's every digit, as text */
     const char *select_time; /* likewise */
     const char *find_engine; /* gives a row if a table, by schema and name, has no transactions */
+    const char
+        *ask_columns; /* gives each column of a table: its name, if it is generated, if it is a boolean */
     const char *types[TYPE_OTHER];
     bool has_savepoints;
     bool has_loose_types;    /* a column may hold what its type does not allow */
     bool has_utc_timestamps; /* TIMESTAMP is in the session's zone, and takes no other */
     bool makes_up_sizes;     /* its driver gives them for types that have none */
+    bool has_broken_arrays;  /* its driver gives each binary value of an array the length of the first */
 } Product;
 
 const Product *odbc_find_product(const char *name);
@@ -84,7 +87,7 @@ bool odbc_fail(Odbc *odbc, SQLSMALLINT kind, SQLHANDLE handle, GError **error);
 bool statement_check(const Statement *statement, SQLRETURN outcome, GError **error);
 Watch *statement_watch(const Statement *statement);
 #define WATCH_STATEMENT(statement)                                                                           \
-    G_GNUC_UNUSED __attribute__((cleanup(watch_end))) Watch *watching = statement_watch(statement)
+    G_GNUC_UNUSED __attribute__((cleanup(watch_end))) __auto_type watching = statement_watch(statement)
 /* Our SQL has names in double quotes, and gets the database's own here. */
 char *odbc_requote(const Odbc *odbc, const char *sql);
 /* Runs SQL as it stands, with the statement's values. */

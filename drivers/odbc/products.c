@@ -1,6 +1,8 @@
 /* The databases that have been tried, and where their ODBC drivers would otherwise change a value. */
 #include "driver.h"
 
+#define OF_THE_TABLE " FROM information_schema.columns WHERE table_schema = ? AND table_name = ?"
+
 static const Product PRODUCTS[] = {
     /* Its driver drops a time's zone, and has no infinity or years BC. */
     {"PostgreSQL",
@@ -8,6 +10,7 @@ static const Product PRODUCTS[] = {
      NULL,
      "CAST(%N AS text)",
      NULL,
+     "SELECT column_name, CAST(is_generated = 'ALWAYS' AS integer), 0" OF_THE_TABLE,
      {[TYPE_BOOLEAN] = "boolean",
       [TYPE_DECIMAL] = "numeric",
       [TYPE_BLOB] = "bytea",
@@ -24,6 +27,7 @@ static const Product PRODUCTS[] = {
      "CAST(%N AS char)",
      "SELECT engine FROM information_schema.tables WHERE table_schema = ? AND table_name = ?"
      " AND engine NOT IN (SELECT engine FROM information_schema.engines WHERE transactions = 'YES')",
+     "SELECT column_name, extra REGEXP '(STORED|VIRTUAL) GENERATED', column_type = 'tinyint(1)'" OF_THE_TABLE,
      {[TYPE_BOOLEAN] = "boolean",
       [TYPE_DECIMAL] = "decimal(65,30)",
       [TYPE_TEXT] = "longtext CHARACTER SET utf8mb4",
@@ -39,13 +43,15 @@ static const Product PRODUCTS[] = {
      "NULLIF(quote(%N), 'NULL')",
      "CAST(%N AS text)",
      NULL,
+     "SELECT name, hidden > 1, 0 FROM pragma_table_xinfo WHERE schema = ? AND arg = ?",
      {[TYPE_BOOLEAN] = "boolean",
       [TYPE_DECIMAL] = "text",
       [TYPE_TEXT] = "text",
       [TYPE_BLOB] = "blob",
       [TYPE_INTEGER] = "bigint"},
      true,
-     true},
+     true,
+     .has_broken_arrays = true},
 };
 
 const Product *odbc_find_product(const char *name)

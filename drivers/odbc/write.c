@@ -15,6 +15,7 @@ typedef struct {
     Prepared insert, find, update;
     Buffer values, lengths;
     uint64_t sent;
+    bool is_searching; /* for the row that was refused */
 } Loader;
 
 static size_t room_for(const Value *value)
@@ -76,15 +77,15 @@ static bool bind_column(Loader *self, const Prepared *prepared, guint marker, co
                         column->name);
         lengths[r] = put_value(values + r * room, value, prepared->statement.odbc);
     }
-    SQLSMALLINT form = is_real ? SQL_C_DOUBLE : is_blob ? SQL_C_BINARY : SQL_C_CHAR;
-    SQLSMALLINT code = is_real   ? SQL_DOUBLE
-                       : is_blob ? (is_long ? SQL_LONGVARBINARY : SQL_VARBINARY)
-                       : is_long ? SQL_LONGVARCHAR
-                                 : SQL_VARCHAR;
+    int form = is_real ? SQL_C_DOUBLE : is_blob ? SQL_C_BINARY : SQL_C_CHAR;
+    int code = is_real   ? SQL_DOUBLE
+               : is_blob ? (is_long ? SQL_LONGVARBINARY : SQL_VARBINARY)
+               : is_long ? SQL_LONGVARCHAR
+                         : SQL_VARCHAR;
     return statement_check(&prepared->statement,
                            SQLBindParameter(prepared->statement.handle, (SQLUSMALLINT)(marker + 1),
-                                            SQL_PARAM_INPUT, form, code, is_real ? 0 : room, 0, values,
-                                            (SQLLEN)room, lengths),
+                                            SQL_PARAM_INPUT, (SQLSMALLINT)form, (SQLSMALLINT)code,
+                                            is_real ? 0 : room, 0, values, (SQLLEN)room, lengths),
                            error);
 }
 
@@ -140,13 +141,32 @@ static size_t upsert(Loader *self, const Batch *batch, size_t row, GError **erro
     return change->columns ? execute(self, change, batch, row, 1, error) : 1;
 }
 
+/* Few drivers say which row of an array was refused. So the array is taken back and sent row by row. */
+static size_t insert(Loader *self, const Batch *batch, size_t first, GError **error)
+{
+    Odbc *odbc = self->insert.statement.odbc;
+    size_t most = self->is_searching || odbc->product->has_broken_arrays ? 1 : batch->rows - first;
+    if (most == 1 || !odbc->product->has_savepoints)
+        return execute(self, &self->insert, batch, first, most, error);
+    if (!odbc_savepoint(&odbc->base, SAVEPOINT_SET, error))
+        return 0;
+    size_t count = execute(self, &self->insert, batch, first, most, error);
+    if (count)
+        return odbc_savepoint(&odbc->base, SAVEPOINT_KEEP, error) ? count : 0;
+    if ((*error)->code != ERROR_DATA || !odbc_savepoint(&odbc->base, SAVEPOINT_UNDO, NULL))
+        return 0;
+    g_clear_error(error);
+    self->is_searching = true;
+    return execute(self, &self->insert, batch, first, 1, error);
+}
+
 static bool write_rows(RowSink *sink, Batch *batch, GError **error)
 {
     Loader *self = (Loader *)sink;
+    self->is_searching = false;
     for (size_t first = 0, count; first < batch->rows; first += count, self->sent += count)
-        if (!(count = self->find.columns
-                          ? upsert(self, batch, first, error)
-                          : execute(self, &self->insert, batch, first, batch->rows - first, error)))
+        if (!(count =
+                  self->find.columns ? upsert(self, batch, first, error) : insert(self, batch, first, error)))
             return false;
     return true;
 }
@@ -178,8 +198,9 @@ static char *list_markers(const LoadPlan *plan, Prepared *prepared, Which which,
     GString *sql = g_string_new(NULL);
     for (size_t i = 0; i < plan->shape->count; i++) {
         const char *name = plan->shape->columns[i].name;
-        if (which != ALL_COLUMNS &&
-            g_strv_contains((const char *const *)plan->key, name) != (which == KEY_COLUMNS))
+        if ((plan->shape->columns[i].generated_sql && which != KEY_COLUMNS) ||
+            (which != ALL_COLUMNS &&
+             g_strv_contains((const char *const *)plan->key, name) != (which == KEY_COLUMNS)))
             continue;
         prepared->columns = prepared->columns ? prepared->columns : g_array_new(false, false, sizeof(size_t));
         g_array_append_val(prepared->columns, i);

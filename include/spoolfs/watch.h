@@ -14,4 +14,4 @@ void watch_end(Watch **watch);
 
 /* Watches until the end of the enclosing block. */
 #define WATCH(watch, cancel)                                                                                 \
-    G_GNUC_UNUSED __attribute__((cleanup(watch_end))) Watch *watching = watch_begin(watch, cancel)
+    G_GNUC_UNUSED __attribute__((cleanup(watch_end))) __auto_type watching = watch_begin(watch, cancel)

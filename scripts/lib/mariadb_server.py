@@ -35,6 +35,8 @@ class MariadbServer:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        if self._process:
+            self._process.kill()
         self.stop()
         shutil.rmtree(self._folder, ignore_errors=True)
 
@@ -68,8 +70,7 @@ class MariadbServer:
             time.sleep(0.05)
 
     def stop(self) -> None:
-        """As a crash does."""
         if self._process:
-            self._process.kill()
+            self._process.terminate()
             self._process.wait()
             self._process = None
