@@ -222,3 +222,32 @@ def test_a_schema_goes_a_collection_at_a_time(sandbox, mongo, sqlite):
 
     assert sorted(mongo.collections.list_collection_names()) == ["a", "b"]
     assert [tuple(document.values())[1:] for document in mongo.documents("b")] == PEOPLE
+
+
+@pytest.mark.parametrize("mode", ["replace", "upsert"])
+def test_object_ids_do_not_come_back_as_text(mounted, mongo, mode):
+    documents = [{"_id": ObjectId(), "a": 1}]
+    mongo.collections.c.insert_many(documents)
+
+    assert ".jsonl" in mounted.refuse(f"@mode={mode}/c.csv", mounted.read("c.csv"))
+    assert mongo.documents("c") == documents
+
+
+def test_what_would_go_wrong_without_a_word_is_refused(sandbox, mounted, mongo):
+    mongo.collections.c.insert_one({"_id": 1, "a.b": 1})
+    mongo.collections.create_collection("ring", capped=True, size=4096, max=1)
+    copy = ["from=range:1..3", f"to={mongo.folder}/new"]
+
+    assert "a.b" in mounted.refuse("@mode=upsert/c.csv", "_id,a.b\n1,2\n")
+    assert "capped" in mounted.refuse("ring.csv", "n\n1\n2\n")
+    assert "w=0" in refuse_job(sandbox, f"--source={mongo.argument}&w=0", *copy)
+    assert "resume" in refuse_job(sandbox, f"--source={mongo.argument}", *copy, "commit=shard", "resume=yes")
+
+
+def test_a_copy_of_documents_passes_its_checksum(sandbox, mongo):
+    mongo.collections.c.insert_many([{"_id": 1, "v": MOMENT, "w": [1, Int64(2)]}, {"_id": 2, "v": 1.5}])
+    keys = [f"from={mongo.folder}/c", f"to={mongo.folder}/d", "validate=checksum"]
+
+    run_job(sandbox, f"--source={mongo.argument}", *keys)
+
+    assert mongo.documents("d") == mongo.documents("c")

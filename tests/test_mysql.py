@@ -282,3 +282,27 @@ def test_chinook_goes_round_all_three_with_equal_checksums(sandbox, sample_data,
     sums = [by_table(report, "checksum") for report in reports]
     assert len(sums[0]) == 11 and sums[0] == sums[1] == sums[2]
     run_job(sandbox, first, last, "from=first/main", "to=last/main", "compare=yes")
+
+
+def test_the_year_zero_stays(mount, my):
+    my.create("t", "y year")
+
+    mount(my).load("t.csv", "y\n0\n")
+
+    assert my.rows("SELECT y + 0 FROM t") == [(0,)]
+
+
+def test_a_parameter_is_text_unless_it_counts_rows(sandbox, my):
+    my.create("t", "code varchar(9)", [("7",), ("007",), ("7x",)])
+    (sandbox.path / "q.sql").write_text("SELECT code FROM t WHERE code = :n LIMIT :n")
+
+    run_job(sandbox, my, "from=./q.sql", "to=./q.csv", "param.n=7")
+
+    assert (sandbox.path / "q.csv").read_text() == "code\n7\n"
+
+
+def test_a_result_that_the_server_cuts_is_refused(sandbox, my):
+    (sandbox.path / "q.sql").write_text("SELECT GROUP_CONCAT(REPEAT('x', 1000)) AS x FROM seq_1_to_2000")
+
+    assert "group_concat_max_len" in refuse_job(sandbox, my, "from=./q.sql", "to=./q.csv")
+    assert not (sandbox.path / "q.csv").exists()

@@ -81,3 +81,34 @@ def test_it_reconnects_after_a_restart(mount, disposable_postgres, mariadb_serve
     disposable_postgres.server.restart()
 
     assert mounted.read("people.csv") == PEOPLE_CSV
+
+
+def test_mariadb_s_own_types_are_read_as_what_they_are(mount, new_odbc_mysql):
+    db = new_odbc_mysql("db")
+    db.create(
+        "t", "b bit(1), f float, at timestamp NULL", [(1, 16777216, "2020-01-02 03:04:05"), (0, 0.1, None)]
+    )
+    db.create("partly", "a integer, b integer INVISIBLE")
+    mounted = mount(db)
+
+    assert mounted.read("t.csv") == "b,f,at\nt,16777216,2020-01-02 03:04:05+00\nf,0.1,\n"
+    assert "invisible" in mounted.refuse("partly.csv", "a\n1\n")
+
+
+def test_text_among_sqlite_s_numbers_is_read_as_it_is(mount, new_odbc_sqlite):
+    db = new_odbc_sqlite("db")
+    db.create("t", "f real", [("n/a",), (1 / 3,)])
+
+    assert mount(db).read("t.csv") == "f\nn/a\n0.3333333333333333\n"
+
+
+def test_a_namesake_in_another_schema_is_not_cascaded_into(mount, new_odbc_postgres):
+    db = new_odbc_postgres("db")
+    create_people(db)
+    db.execute(
+        """CREATE SCHEMA old; CREATE TABLE old.people (id integer REFERENCES public.people ON DELETE CASCADE);
+           INSERT INTO old.people VALUES (1)"""
+    )
+
+    assert "foreign key" in mount(db).refuse("people.csv", PEOPLE_CSV)
+    assert db.rows("SELECT * FROM old.people") == [(1,)]

@@ -82,6 +82,10 @@ bool mongo_run(Mongo *mongo, const char *database, bson_t *command, GError **err
 {
     g_autoptr(bson_t) reply = mongo_ask(mongo, database, command, error);
     const char *refusal = reply ? document_text(reply, "writeErrors.0.errmsg") : NULL;
+    const char *doubt = reply ? document_text(reply, "writeConcernError.errmsg") : NULL;
+    if (doubt)
+        return fail(error, ERROR_OUTCOME_UNKNOWN,
+                    "%s; look at the replicas, and at what the collection holds", doubt);
     return reply && (!refusal || fail(error, ERROR_DATA, "%s", refusal));
 }
 
@@ -132,6 +136,11 @@ Connection *mongo_connect(const char *location, ConnectFlags flags, Cancel *canc
     mongoc_uri_t *url = parse_url(location, error);
     if (!url)
         return NULL;
+    if (!mongoc_write_concern_is_acknowledged(mongoc_uri_get_write_concern(url))) {
+        mongoc_uri_destroy(url);
+        return fail_null(error, ERROR_DATA,
+                         "with w=0 the server would not report a failed load; leave it out");
+    }
     if (!mongoc_uri_get_option_as_int32(url, MONGOC_URI_CONNECTTIMEOUTMS, 0))
         mongoc_uri_set_option_as_int32(url, MONGOC_URI_CONNECTTIMEOUTMS, CONNECT_MS);
     Mongo *mongo = g_new(Mongo, 1);

@@ -89,6 +89,8 @@ Table *mongo_define(Connection *db, const TableName *name, GError **error);
 GArray *mongo_plan_shards(Connection *db, const Selection *selection, size_t wanted, GError **error);
 RowSource *mongo_read(Connection *db, const Selection *selection, const Shard *shard, GError **error);
 bool mongo_count_rows(Connection *db, const Table *table, int64_t limit, int64_t *count, GError **error);
+/* The server reads a name with a dot as the path to a nested field. */
+bool mongo_check_is_no_path(const char *name, const char *use, GError **error);
 Value mongo_decode(Batch *batch, const bson_iter_t *field, const Type *type, bool as_document);
 
 /* encode.c: gives NULL, or what is wrong with the value. */

@@ -22,13 +22,25 @@ static bson_t *parse_json(const char *json, GError **error)
                                 cause.message);
 }
 
+bool mongo_check_is_no_path(const char *name, const char *use, GError **error)
+{
+    return !(strchr(name, '.') || *name == '$') ||
+           fail(error, ERROR_DATA, "MongoDB has no %s for a field with a name like \"%s\"; rename it", use,
+                name);
+}
+
 static bson_t *make_filter(const Selection *selection, GError **error)
 {
     g_autoptr(bson_t) filter = parse_json(selection->where ? selection->where : "{}", error);
     if (selection->floor.column)
         return fail_null(error, ERROR_DATA, "the " MONGO_DIALECT " driver has no cursor=; use where=");
+    for (size_t i = 0; filter && i < selection->order_count; i++)
+        if (!mongo_check_is_no_path(selection->order[i].column, "order=", error))
+            return NULL;
     for (size_t i = 0; filter && i < selection_count_matches(selection); i++) {
         const Match *match = selection->matches->pdata[i];
+        if (!mongo_check_is_no_path(match->column, "find=", error))
+            return NULL;
         Column first = *shape_find(selection->whole, match->column);
         g_autoptr(bson_t) values = bson_new(), rest = filter;
         bson_oid_t id;

@@ -121,6 +121,12 @@ bool mongo_begin_write(Connection *db, const Options *options, GError **error)
     Mongo *mongo = mongo_of(db);
     mongo->is_writing = true;
     mongo->commits_shards = options->commit == COMMIT_SHARD;
+    /* Progress is marked after the commit, so what was loaded last may be loaded again. */
+    if (options->resume && (mongo->commits_shards || options->mode == MODE_APPEND))
+        return fail(
+            error, ERROR_DATA,
+            "the " MONGO_DIALECT
+            " driver has no resume=yes for shards or appends; replace the collection, with commit=table");
     return !mongo->is_read_only ||
            fail(error, EROFS, "this source is read-only; mount it writable to change it");
 }
@@ -151,10 +157,14 @@ static bool rename_all(Mongo *mongo, bool ours, GError **error)
 static bool commit_rows(Mongo *mongo, GError **error)
 {
     bson_error_t cause;
-    bool done = (!mongo->session || mongoc_client_session_commit_transaction(mongo->session, NULL, &cause) ||
-                 mongo_fail(mongo, &cause, error)) &&
-                rename_all(mongo, false, error);
-    if (!done && mongo->is_broken) {
+    bson_t reply = BSON_INITIALIZER;
+    bool done =
+        (!mongo->session || mongoc_client_session_commit_transaction(mongo->session, &reply, &cause) ||
+         mongo_fail(mongo, &cause, error)) &&
+        rename_all(mongo, false, error);
+    bool is_in_doubt = mongo->is_broken || mongoc_error_has_label(&reply, "UnknownTransactionCommitResult");
+    bson_destroy(&reply);
+    if (!done && is_in_doubt) {
         error_adopt(error, ERROR_OUTCOME_UNKNOWN);
         error_append(error, "; that was during the commit, so its outcome is unknown");
     }

@@ -8,7 +8,14 @@ typedef struct {
     const LoadPlan *plan;
     bool is_deferred; /* its documents are marks of progress */
     uint64_t sent;
+    bool guards_object_ids;
 } Loader;
+
+static bool has_object_id_as_text(const bson_t *document)
+{
+    const char *key = document_text(document, MONGO_KEY);
+    return key && bson_oid_is_valid(key, strlen(key));
+}
 
 static bool encode_rows(const RowSink *sink, Batch *batch, GError **error)
 {
@@ -25,6 +32,12 @@ static bool encode_rows(const RowSink *sink, Batch *batch, GError **error)
                 return fail(error, ERROR_DATA, "line or row %" G_GUINT64_FORMAT ", column \"%s\": %s %s",
                             batch->lines[r], plan->shape->columns[i].name, shown, problem);
         }
+        if (((const Loader *)sink)->guards_object_ids && has_object_id_as_text(document))
+            return fail(error, ERROR_DATA,
+                        "line or row %" G_GUINT64_FORMAT ": " MONGO_KEY
+                        " is text, and the collection's are ObjectIds; "
+                        "move documents as .jsonl, which keeps their types, or set strict=no",
+                        batch->lines[r]);
         buffer_append(&batch->encoded, bson_get_data(document), document->len);
     }
     return true;
@@ -154,6 +167,9 @@ static bool begin_replacing(Mongo *mongo, const LoadPlan *plan, GError **error)
                          error);
     g_autoptr(bson_t) old = mongo_find_collection(mongo, name, error);
     g_autoptr(mongoc_collection_t) collection = mongo_open(mongo, name);
+    if (old && document_integer(old, "options.capped"))
+        return fail(error, ERROR_DATA,
+                    "the collection is capped, and could drop rows of the load; use another");
     if (!old || !(replacement = mongo_add_replacement(mongo, name, false, error)) ||
         !make_hidden(mongo, replacement, old, plan->shape, plan->table->shape->key, error))
         return false;
@@ -167,16 +183,32 @@ static bool begin_replacing(Mongo *mongo, const LoadPlan *plan, GError **error)
     return !cause;
 }
 
+/* CSV and tables have an ObjectId as text, which would match no document. */
+static bool look_for_object_ids(Loader *self, GError **error)
+{
+    const TableName *name = &self->plan->table->name;
+    g_autoptr(bson_t) reply = mongo_ask(self->mongo, name->schema,
+                                        BCON_NEW("count", BCON_UTF8(name->name), "query", "{", MONGO_KEY, "{",
+                                                 "$type", "objectId", "}", "}", "limit", BCON_INT32(1)),
+                                        error);
+    self->guards_object_ids = reply && document_integer(reply, "n");
+    return reply != NULL;
+}
+
 RowSink *mongo_write(Connection *db, const LoadPlan *plan, GError **error)
 {
     Mongo *mongo = mongo_of(db);
     const TableName *name = &plan->table->name;
     bool is_in_place = !mode_replaces(plan->mode) && !mongo_find_replacement(mongo, name),
          is_ours = g_str_has_prefix(name->name, OWN_NAME_PREFIX);
-    if ((mode_replaces(plan->mode) && !begin_replacing(mongo, plan, error)) ||
+    Loader self = {{encode_rows, write_rows, finish_load, free_loader}, mongo, plan, is_in_place && is_ours};
+    for (size_t i = 0; plan->mode == MODE_UPSERT && i < plan->shape->count; i++)
+        if (!mongo_check_is_no_path(plan->shape->columns[i].name, "mode=upsert", error))
+            return NULL;
+    if ((plan->options->strict && shape_find(plan->shape, MONGO_KEY) && !look_for_object_ids(&self, error)) ||
+        (mode_replaces(plan->mode) && !begin_replacing(mongo, plan, error)) ||
         (is_in_place && !is_ours && !mongo_begin_in_place(mongo, plan->mode, error)))
         return NULL;
-    Loader self = {{encode_rows, write_rows, finish_load, free_loader}, mongo, plan, is_in_place && is_ours};
     return g_memdup2(&self, sizeof self);
 }
 

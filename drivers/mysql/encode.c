@@ -147,6 +147,9 @@ bool my_encode(const Encoder *encoder, Batch *batch, GError **error)
                             ", column \"%s\": %s %s; correct it, or set strict=no",
                             batch->lines[r], field->column->name, shown, change);
             }
+            /* A lone 0 is the year 2000. */
+            if (field->is_year && value->kind == VALUE_INTEGER && !value->integer)
+                buffer_append_text(&batch->encoded, "000");
             char *to = put_value(buffer_reserve(&batch->encoded, 2 * (size_t)value->length + SCALAR_TEXT_MAX),
                                  value);
             *to++ = i + 1 < encoder->count ? '\t' : '\n';

@@ -1,4 +1,6 @@
 /* Streams a result, which the server sends as text. */
+#include <mysqld_error.h>
+
 #include "driver.h"
 #include "spoolfs/number.h"
 
@@ -70,21 +72,44 @@ static bool take_row(Fetcher *self, MYSQL_ROW given, Batch *batch, size_t *bytes
     return true;
 }
 
-static Fetch fetch_rows(RowSource *source, Batch *batch, GError **error)
+/* The server only warns when it cuts a result, or gives NULL for one that is too long. */
+static bool check_nothing_cut(Mysql *my, GError **error)
 {
-    Fetcher *self = (Fetcher *)source;
+    g_autoptr(Answer) warnings =
+        mysql_warning_count(my->handle) ? my_ask(my, error, "SHOW WARNINGS") : answer_new();
+    for (size_t i = 0; warnings && i < warnings->count; i++) {
+        int64_t code = answer_integer(warnings, i, 1);
+        if (code == ER_CUT_VALUE_GROUP_CONCAT || code == ER_WARN_ALLOWED_PACKET_OVERFLOWED)
+            return fail(error, ERROR_DATA, "%s; raise the server's %s", answer_text(warnings, i, 2),
+                        code == ER_CUT_VALUE_GROUP_CONCAT ? "group_concat_max_len" : "max_allowed_packet");
+    }
+    return warnings != NULL;
+}
+
+static bool fill_batch(Fetcher *self, Batch *batch, GError **error)
+{
     Mysql *my = self->my;
     if (!self->result && !(my_send(my, self->select, error) &&
                            ((self->result = mysql_use_result(my->handle)) || my_fail(my, error))))
-        return FETCH_FAILED;
+        return false;
     WATCH(my->watch, my->base.cancel);
     for (size_t bytes = 0;
          !self->has_ended && bytes < BATCH_BYTES && batch->rows < batch_row_limit(batch->width);) {
         MYSQL_ROW row = mysql_fetch_row(self->result);
         self->has_ended = !row;
         if (row ? !take_row(self, row, batch, &bytes, error) : mysql_errno(my->handle) && !my_fail(my, error))
-            return FETCH_FAILED;
+            return false;
     }
+    return true;
+}
+
+static Fetch fetch_rows(RowSource *source, Batch *batch, GError **error)
+{
+    Fetcher *self = (Fetcher *)source;
+    bool had_ended = self->has_ended;
+    if (!fill_batch(self, batch, error) ||
+        (self->has_ended && !had_ended && !check_nothing_cut(self->my, error)))
+        return FETCH_FAILED;
     return batch->rows ? FETCH_MORE : FETCH_END;
 }
 

@@ -6,7 +6,7 @@
 
 #define STAGE OWN_NAME_PREFIX "upserted"
 
-enum { CHUNK_BYTES = 4 << 20 };
+enum { CHUNK_BYTES = 256 << 10 };
 
 typedef struct {
     RowSink sink;
@@ -183,7 +183,13 @@ static bool make_stage(Loader *self, GError **error)
                   self->stage, names, self->target.rows);
 }
 
-/* TRUNCATE would commit, so mode=truncate deletes too. */
+/* TRUNCATE would commit. Without checks nothing cascades, even into a table that the user cannot see. */
+static bool delete_rows(const Loader *self, GError **error)
+{
+    return my_run(self->my, error, "SET foreign_key_checks = 0") &&
+           my_run(self->my, error, "DELETE FROM %s", self->target.rows);
+}
+
 RowSink *my_write(Connection *db, const LoadPlan *plan, GError **error)
 {
     Mysql *my = my_of(db);
@@ -193,9 +199,8 @@ RowSink *my_write(Connection *db, const LoadPlan *plan, GError **error)
                      plan,
                      my_locate_table(my, &plan->table->name),
                      my_encoder_new(plan)};
-    if (!look_at_triggers(self, error) || !set_up_references(self, error) ||
-        (plan->mode == MODE_UPSERT && !make_stage(self, error)) ||
-        (mode_replaces(plan->mode) && !my_run(my, error, "DELETE FROM %s", self->target.rows))) {
+    if (!look_at_triggers(self, error) || (mode_replaces(plan->mode) && !delete_rows(self, error)) ||
+        !set_up_references(self, error) || (plan->mode == MODE_UPSERT && !make_stage(self, error))) {
         free_loader(&self->sink);
         return NULL;
     }

@@ -107,7 +107,7 @@ static bool add_column_rules(Odbc *odbc, Table *table, GError **error)
 /* ODBC's catalog has no place for these. */
 static bool add_product_facts(Odbc *odbc, Table *table, GError **error)
 {
-    enum { NAME, IS_GENERATED, IS_BOOLEAN };
+    enum { NAME, IS_GENERATED, TRUE_TYPE };
     if (!odbc->product->ask_columns)
         return true;
     g_auto(Statement) statement = statement_of(odbc);
@@ -118,12 +118,16 @@ static bool add_product_facts(Odbc *odbc, Table *table, GError **error)
                                  : NULL;
     for (size_t i = 0; rows && i < rows->count; i++) {
         Column *column = shape_find(table->shape, answer_text(rows, i, NAME));
-        if (column && answer_integer(rows, i, IS_GENERATED))
+        if (!column)
+            return fail(error, ERROR_DATA,
+                        "column \"%s\" is invisible through ODBC; name it in a view or a query",
+                        answer_text(rows, i, NAME));
+        if (answer_integer(rows, i, IS_GENERATED))
             column->generated_sql = g_strdup("");
-        if (column && answer_integer(rows, i, IS_BOOLEAN)) {
-            column->type = type_of(TYPE_BOOLEAN);
+        if (answer_text(rows, i, TRUE_TYPE))
+            column->type = type_parse(answer_text(rows, i, TRUE_TYPE));
+        if (answer_text(rows, i, TRUE_TYPE) && column->type.kind == TYPE_BOOLEAN)
             column->storage = STORAGE_PREFERS_NUMBER;
-        }
     }
     return rows != NULL;
 }
@@ -196,14 +200,17 @@ Table *odbc_define(Connection *db, const TableName *name, GError **error)
 
 bool odbc_check_no_cascade(Odbc *odbc, const TableName *name, GError **error)
 {
-    enum { CHILD = 6, ON_DELETE = 10 };
+    enum { CHILD_CATALOG = 4, CHILD_SCHEMA, CHILD, ON_DELETE = 10 };
     g_auto(Statement) statement = statement_of(odbc);
     g_autoptr(Answer) keys = statement_collect(
         &statement, SQLForeignKeys(statement.handle, TABLE_OF(odbc, name), NULL, 0, NULL, 0, NULL, 0), error);
     for (size_t i = 0; keys && i < keys->count; i++) {
         int64_t rule = answer_integer(keys, i, ON_DELETE);
-        if (rule != SQL_RESTRICT && rule != SQL_NO_ACTION &&
-            strcmp(answer_text(keys, i, CHILD), name->name) != 0)
+        const char *schema =
+            answer_text(keys, i, odbc->schemas == SCHEMAS_OWN ? CHILD_SCHEMA : CHILD_CATALOG);
+        bool is_itself = strcmp(answer_text(keys, i, CHILD), name->name) == 0 &&
+                         (odbc->schemas == SCHEMAS_NONE || g_strcmp0(schema, name->schema) == 0);
+        if (rule != SQL_RESTRICT && rule != SQL_NO_ACTION && !is_itself)
             return fail(error, ERROR_DATA,
                         "a replace would change the rows of \"%s\", through its foreign key; use mode=upsert",
                         answer_text(keys, i, CHILD));

@@ -88,7 +88,8 @@ Connection *odbc_connect(const char *location, ConnectFlags flags, Cancel *cance
     *odbc = (Odbc){{&ODBC_DRIVER, cancel},
                    .is_read_only = flags & CONNECT_READ_ONLY,
                    .watch = watch_new(interrupt, odbc),
-                   .undoing = g_ptr_array_new_with_free_func(g_free)};
+                   .undoing = g_ptr_array_new_with_free_func(g_free),
+                   .drops = g_ptr_array_new_with_free_func(g_free)};
     SQLAllocHandle(SQL_HANDLE_ENV, SQL_NULL_HANDLE, &odbc->environment);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): ODBC passes numbers so */
     SQLSetEnvAttr(odbc->environment, SQL_ATTR_ODBC_VERSION, (SQLPOINTER)SQL_OV_ODBC3, 0);
@@ -117,6 +118,7 @@ void odbc_disconnect(Connection *db)
     SQLFreeHandle(SQL_HANDLE_DBC, odbc->handle);
     SQLFreeHandle(SQL_HANDLE_ENV, odbc->environment);
     g_ptr_array_unref(odbc->undoing);
+    g_ptr_array_unref(odbc->drops);
     g_free(db->identity);
     g_free(odbc);
 }
@@ -128,16 +130,25 @@ static bool end_transaction(Odbc *odbc, SQLSMALLINT how)
     return SQL_SUCCEEDED(SQLEndTran(SQL_HANDLE_DBC, odbc->handle, how));
 }
 
+/* Takes them from the last to the first, and commits each. */
+static bool run_each(Odbc *odbc, GPtrArray *statements, GError **error)
+{
+    while (statements->len)
+        if (!odbc_run_text(odbc, g_ptr_array_steal_index(statements, statements->len - 1), error) ||
+            !(end_transaction(odbc, SQL_COMMIT) || odbc_fail(odbc, SQL_HANDLE_DBC, odbc->handle, error)))
+            return false;
+    return true;
+}
+
 /* Only a statement shows that the server is still there. */
 bool odbc_reset(Connection *db)
 {
     Odbc *odbc = odbc_of(db);
     Cancel *cancel = g_steal_pointer(&db->cancel);
-    bool is_usable = !odbc->is_broken && end_transaction(odbc, SQL_ROLLBACK);
-    while (is_usable && odbc->undoing->len)
-        is_usable =
-            odbc_run_text(odbc, g_ptr_array_steal_index(odbc->undoing, odbc->undoing->len - 1), NULL) &&
-            end_transaction(odbc, SQL_COMMIT);
+    g_ptr_array_set_size(odbc->drops, 0);
+    /* A cancelled statement counts as a break, after which the undoing still works. */
+    bool is_usable = (!odbc->is_broken || odbc->undoing->len) && end_transaction(odbc, SQL_ROLLBACK) &&
+                     run_each(odbc, odbc->undoing, NULL) && !odbc->is_broken;
     if (is_usable)
         is_usable =
             (odbc_run(odbc, NULL, "SELECT 1") || !odbc->is_broken) && end_transaction(odbc, SQL_ROLLBACK);
@@ -202,7 +213,7 @@ bool odbc_commit(Connection *db, GError **error)
         return false;
     if (end_transaction(odbc, SQL_COMMIT)) {
         g_ptr_array_set_size(odbc->undoing, 0);
-        return true;
+        return run_each(odbc, odbc->drops, error);
     }
     odbc_fail(odbc, SQL_HANDLE_DBC, odbc->handle, error);
     if (odbc->is_broken) {

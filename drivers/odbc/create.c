@@ -67,5 +67,8 @@ bool odbc_create_foreign_keys(G_GNUC_UNUSED Connection *db, G_GNUC_UNUSED const 
 bool odbc_drop_table(Connection *db, const TableName *name, GError **error)
 {
     g_autofree char *quoted = odbc_name_table(odbc_of(db), name);
-    return odbc_run(odbc_of(db), error, "DROP TABLE %s", quoted);
+    if (odbc_of(db)->transactions == SQL_TC_ALL)
+        return odbc_run(odbc_of(db), error, "DROP TABLE %s", quoted);
+    g_ptr_array_add(odbc_of(db)->drops, sql_format("DROP TABLE %s", quoted));
+    return true;
 }

@@ -18,11 +18,12 @@
 typedef struct {
     const char *name;
     const char *settings;    /* statements for a new session, between semicolons */
-    const char *select_real; /* gives a float's every digit, as text */
+    const char *select_real; /* gives a float's every digit, as text; names it up to three times */
     const char *select_time; /* likewise */
     const char *find_engine; /* gives a row if a table, by schema and name, has no transactions */
-    const char
-        *ask_columns; /* gives each column of a table: its name, if it is generated, if it is a boolean */
+    /* Gives each column of a table: its name, if it is generated, and its type if the driver mistakes that.
+     */
+    const char *ask_columns;
     const char *types[TYPE_OTHER];
     bool has_savepoints;
     bool has_loose_types;    /* a column may hold what its type does not allow */
@@ -50,6 +51,7 @@ typedef struct {
     bool has_changed_tables;
     int savepoints;
     GPtrArray *undoing; /* statements that drop what has been made, where a rollback does not */
+    GPtrArray *drops;   /* statements that wait for the commit, where they would cause one */
 } Odbc;
 
 static inline Odbc *odbc_of(Connection *db)

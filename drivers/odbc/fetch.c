@@ -81,7 +81,7 @@ static Value take_number(Batch *batch, const Type *type, Value text)
         return text;
     if (type->kind == TYPE_REAL && (decimal.has_point || decimal.has_exponent)) {
         decimal_to_real(&decimal, 64, &real);
-        return value_real(real);
+        return take_real(batch, type, real);
     }
     char *digits = batch_allocate(batch, text.length + 1), *end = put_bytes(digits, "-", decimal.negative);
     const char *rest = text.bytes + decimal.negative + decimal.has_plus;
@@ -131,8 +131,9 @@ static bool take_value(const Fetcher *self, Batch *batch, size_t i, const char *
         return fail(error, ERROR_DATA,
                     "column \"%s\" has text that is not UTF-8; set the ODBC driver's character set to that",
                     column->name);
-    if (type->kind == TYPE_BOOLEAN && (value_is(value, "0") || value_is(value, "1")))
-        *value = value_scalar(VALUE_BOOLEAN, *bytes == '1');
+    /* A digit, or from MariaDB's BIT(1) the bit itself. */
+    if (type->kind == TYPE_BOOLEAN && length == 1 && memchr("01\0\1", *bytes, 4))
+        *value = value_scalar(VALUE_BOOLEAN, *bytes & 1);
     else if (type_is_numeric(type->kind))
         *value = take_number(batch, type, *value);
     return true;

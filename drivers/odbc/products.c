@@ -10,7 +10,7 @@ static const Product PRODUCTS[] = {
      NULL,
      "CAST(%N AS text)",
      NULL,
-     "SELECT column_name, CAST(is_generated = 'ALWAYS' AS integer), 0" OF_THE_TABLE,
+     "SELECT column_name, CAST(is_generated = 'ALWAYS' AS integer), NULL" OF_THE_TABLE,
      {[TYPE_BOOLEAN] = "boolean",
       [TYPE_DECIMAL] = "numeric",
       [TYPE_BLOB] = "bytea",
@@ -23,11 +23,13 @@ static const Product PRODUCTS[] = {
     {"MariaDB",
      "SET time_zone = '+00:00'; SET sql_mode = CONCAT(@@sql_mode, "
      "',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')",
-     NULL,
+     "%N + 0e0",
      "CAST(%N AS char)",
      "SELECT engine FROM information_schema.tables WHERE table_schema = ? AND table_name = ?"
      " AND engine NOT IN (SELECT engine FROM information_schema.engines WHERE transactions = 'YES')",
-     "SELECT column_name, extra REGEXP '(STORED|VIRTUAL) GENERATED', column_type = 'tinyint(1)'" OF_THE_TABLE,
+     "SELECT column_name, extra REGEXP '(STORED|VIRTUAL) GENERATED', CASE WHEN column_type = 'tinyint(1)'"
+     " THEN 'boolean' WHEN data_type = 'timestamp' THEN CONCAT('timestamptz(', datetime_precision, ')') "
+     "END" OF_THE_TABLE,
      {[TYPE_BOOLEAN] = "boolean",
       [TYPE_DECIMAL] = "decimal(65,30)",
       [TYPE_TEXT] = "longtext CHARACTER SET utf8mb4",
@@ -40,10 +42,10 @@ static const Product PRODUCTS[] = {
     /* Its driver reads a float through text of fifteen digits. */
     {"SQLite",
      "PRAGMA foreign_keys = ON",
-     "NULLIF(quote(%N), 'NULL')",
+     "CASE typeof(%N) WHEN 'real' THEN quote(%N) ELSE %N END",
      "CAST(%N AS text)",
      NULL,
-     "SELECT name, hidden > 1, 0 FROM pragma_table_xinfo WHERE schema = ? AND arg = ?",
+     "SELECT name, hidden > 1, NULL FROM pragma_table_xinfo WHERE schema = ? AND arg = ? AND hidden <> 1",
      {[TYPE_BOOLEAN] = "boolean",
       [TYPE_DECIMAL] = "text",
       [TYPE_TEXT] = "text",

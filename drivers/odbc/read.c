@@ -63,7 +63,7 @@ RowSource *odbc_read(Connection *db, const Selection *selection, const Shard *sh
                            : type_is_temporal(column->type.kind) ? product->select_time
                                                                  : NULL;
         append_ours(&statement, g_string_append(sql, i ? ", " : ""),
-                    sql_format(form ? form : "%N", column->name));
+                    sql_format(form ? form : "%N", column->name, column->name, column->name));
     }
     if (!append_origin(&statement, sql, selection, error) ||
         !append_conditions(&statement, sql, selection, shard, error))

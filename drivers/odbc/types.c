@@ -97,7 +97,7 @@ static SQLSMALLINT code_of(const Type *type, bool is_sized)
                                         [TYPE_TIMESTAMP] = SQL_TYPE_TIMESTAMP,
                                         [TYPE_OTHER] = 0};
     if (type->kind == TYPE_INTEGER)
-        return type->bits == 16 ? SQL_SMALLINT : type->bits == 32 ? SQL_INTEGER : SQL_BIGINT;
+        return (SQLSMALLINT)(type->bits == 16 ? SQL_SMALLINT : type->bits == 32 ? SQL_INTEGER : SQL_BIGINT);
     return (SQLSMALLINT)(CODES[type->kind] ? CODES[type->kind] : is_sized ? SQL_VARCHAR : SQL_LONGVARCHAR);
 }
 

@@ -83,7 +83,8 @@ static double share_of_kind(const GPtrArray *sample, const Kind *kind)
     g_autoptr(GRegex) regex = kind->pattern ? g_regex_new(kind->pattern, 0, 0, NULL) : NULL;
     guint count = 0;
     for (guint i = 0; i < sample->len; i++)
-        count += regex ? g_regex_match(regex, sample->pdata[i], 0, NULL) != 0 : kind->test(sample->pdata[i]);
+        count += kind->pattern ? g_regex_match(regex, sample->pdata[i], 0, NULL) != 0
+                               : kind->test(sample->pdata[i]);
     return (double)count / sample->len;
 }
 
