@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from mariadb_server import MariadbServer
-from postgres_server import PASSWORD_ROLE, PostgresServer
+from postgres_server import PASSWORD_ROLE, PostgresServer, free_port
 from support.background import Background
 from support.databases import PostgresDatabase, SqliteDatabase
-from support.more_databases import MariadbDatabase, through_odbc
+from support.more_databases import MariadbDatabase, Mongo, MongoDatabase, mongo_server, through_odbc
 from support.mounts import MountFactory
 from support.sandbox import ROOT, Sandbox, binary_is_sanitized
 from support.servers import find_server
@@ -185,6 +185,22 @@ def new_mysql(mariadb_server):
             return cleanup.enter_context(closing(MariadbDatabase(name, mariadb_server, database)))
 
         yield create
+
+
+@pytest.fixture(scope="session")
+def replica_set(tmp_path_factory):
+    """The port of a MongoDB that the tests of one worker share."""
+    port = free_port()
+    with mongo_server(tmp_path_factory.mktemp("mongo"), port, True):
+        yield port
+
+
+@pytest.fixture
+def new_mongodb(replica_set):
+    with ExitStack() as cleanup:
+        yield lambda name: cleanup.enter_context(
+            closing(MongoDatabase(name, Mongo(replica_set, f"test_{next(database_numbers)}")))
+        )
 
 
 @pytest.fixture

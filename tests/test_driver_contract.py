@@ -1,5 +1,7 @@
 """What every database driver must do. Each test runs on each engine, and uses no engine's own SQL."""
 
+from collections import Counter
+
 import pytest
 
 from support.checks import assert_same, names_line
@@ -47,7 +49,11 @@ HARD_VALUES = [
 THROUGH_ODBC = [
     pytest.param(f"odbc_{name}", marks=pytest.mark.release_only) for name in ("sqlite", "postgres", "mysql")
 ]
-DRIVERS = ["sqlite", "postgres", "mysql", *THROUGH_ODBC]
+SQL_DRIVERS = ["sqlite", "postgres", "mysql", *THROUGH_ODBC]
+DRIVERS = [*SQL_DRIVERS, "mongodb"]
+
+# For tests of what only SQL has: views, formulas and constraints.
+with_sql = pytest.mark.parametrize("db", SQL_DRIVERS, indirect=True)
 
 
 @pytest.fixture(params=DRIVERS)
@@ -82,7 +88,7 @@ class TestValues:
         mounted = mount(db)
 
         for kind in ("csv", "jsonl"):
-            db.execute("DELETE FROM copy")
+            db.clear("copy")
             mounted.load(f"copy.{kind}", mounted.read_bytes(f"original.{kind}"))
             assert_same(db.contents("copy"), rows)
 
@@ -102,7 +108,8 @@ class TestValues:
 
         mounted.load("copy.csv", mounted.read("original.csv"))
 
-        assert db.rows("SELECT * FROM copy") == [("a",), (None,), ("",), (None,)]
+        assert mounted.read("copy.csv") == 'note\na\n\n""\n\n'
+        assert Counter(db.contents("copy")) == {("a",): 1, (None,): 2, ("",): 1}
 
     @pytest.mark.parametrize("mode", MODES)
     def test_names_that_need_quoting_work_in_every_mode(self, mount, db, mode):
@@ -116,6 +123,7 @@ class TestValues:
         assert db.contents(table) == [(1, "x")]
         assert mounted.read(f"{table}.csv") == text
 
+    @with_sql
     def test_generated_columns_are_exported_and_recomputed(self, mount, db):
         db.create("t", "n integer, twice integer GENERATED ALWAYS AS (n * 2) STORED")
         mounted = mount(db)
@@ -184,6 +192,7 @@ class TestModes:
         assert db.contents("t") == [(1,)]
 
     @pytest.mark.parametrize("mode", REPLACING_MODES)
+    @with_sql
     def test_replacing_keeps_the_definition_indexes_and_views(self, mount, db, mode):
         create_people(db)
         db.execute("CREATE INDEX by_city ON people (city); CREATE VIEW names AS SELECT name FROM people")
@@ -204,6 +213,7 @@ class TestModes:
         assert_same(db.contents("numbered"), numbered_rows(MANY))
 
 
+@with_sql
 class TestConstraints:
     @pytest.mark.parametrize("mode", MODES)
     def test_a_broken_check_undoes_the_load_and_the_next_one_works(self, mount, db, mode):

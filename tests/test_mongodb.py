@@ -1,7 +1,6 @@
 """Collections as files and as tables."""
 
 import datetime
-import itertools
 import json
 from contextlib import closing
 
@@ -45,20 +44,11 @@ EVERY_TYPE = [
         {"a": {"b": None}},
     ),
 ]
-numbers = itertools.count()
-
-
-@pytest.fixture(scope="session")
-def replica_set(tmp_path_factory):
-    port = free_port()
-    with mongo_server(tmp_path_factory.mktemp("mongo"), port, True):
-        yield port
 
 
 @pytest.fixture
-def mongo(replica_set):
-    with closing(Mongo(replica_set, f"test_{next(numbers)}")) as database:
-        yield database
+def mongo(new_mongodb):
+    return new_mongodb("docs").mongo
 
 
 @pytest.fixture
@@ -234,7 +224,7 @@ def test_object_ids_do_not_come_back_as_text(mounted, mongo, mode):
 
 
 def test_what_would_go_wrong_without_a_word_is_refused(sandbox, mounted, mongo):
-    mongo.collections.c.insert_one({"_id": 1, "a.b": 1})
+    mongo.collections.c.insert_one({"_id": 1})
     mongo.collections.create_collection("ring", capped=True, size=4096, max=1)
     copy = ["from=range:1..3", f"to={mongo.folder}/new"]
 

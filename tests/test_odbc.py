@@ -1,5 +1,7 @@
 """What is particular to ODBC, through Debian's drivers for three databases."""
 
+import json
+
 import pytest
 
 from support.checks import assert_same
@@ -31,7 +33,8 @@ def test_typed_values_go_there_and_back(sandbox, new_postgres, odbc):
         """CREATE TABLE t (id integer PRIMARY KEY, n numeric(12,3), f float8, b boolean, d date, t time,
            at timestamp, instant timestamptz, v varchar(20));
            INSERT INTO t SELECT n, n / 8.0, 1.0 / n, n % 2 = 0, date '2020-01-01' + n, time '10:00:00.25',
-           timestamp '2020-01-01 00:00:00.000001', timestamptz '2020-01-01 12:00+02', 'é' || n FROM generate_series(1, 2500) n;
+           timestamp '2020-01-01 00:00:00.000001', timestamptz '2020-01-01 12:00+02', 'é' || n
+           FROM generate_series(1, 2500) n;
            INSERT INTO t (id) VALUES (0); CREATE TABLE back (LIKE t)"""
     )
 
@@ -112,3 +115,34 @@ def test_a_namesake_in_another_schema_is_not_cascaded_into(mount, new_odbc_postg
 
     assert "foreign key" in mount(db).refuse("people.csv", PEOPLE_CSV)
     assert db.rows("SELECT * FROM old.people") == [(1,)]
+
+
+@pytest.mark.parametrize("kind", ["float(5,2)", "enum('a', 'b')", "set('a', 'b')", "year", "binary(4)"])
+def test_a_column_that_mariadb_would_coerce_needs_its_own_driver(mount, new_odbc_mysql, kind):
+    db = new_odbc_mysql("db")
+    db.create("t", f"id integer, v {kind}")
+    mounted = mount(db)
+
+    assert "mysql://" in mounted.refuse("t.csv", "id,v\n1,\n")
+    mounted.load("@mode=append/t.csv", "id\n1\n")
+    mounted.load("@strict=no/@mode=append/t.csv", "id,v\n2,\n")
+    assert db.contents("t") == [(1, None), (2, None)]
+
+
+@pytest.mark.parametrize("ending, rows", [("", "3\n2\n1\n"), (" LIMIT 2", "3\n2\n")])
+def test_a_query_keeps_its_order(sandbox, odbc, ending, rows):
+    create_people(odbc)
+    (sandbox.path / "q.sql").write_text(f"SELECT id FROM people ORDER BY id DESC{ending}")
+
+    run_job(sandbox, odbc, "from=./q.sql", "to=./q.csv")
+
+    assert (sandbox.path / "q.csv").read_text() == "id\n" + rows
+
+
+def test_sqlite_s_values_are_not_cut(mount, new_odbc_sqlite):
+    db = new_odbc_sqlite("db")
+    db.create("t", "words text, n integer", [("a\0b", 1 / 3), ("", 2**63 - 1)])
+
+    first, second = map(json.loads, mount(db).read("t.jsonl").splitlines())
+
+    assert (first, second) == ({"words": "a\0b", "n": 1 / 3}, {"words": "", "n": 2**63 - 1})

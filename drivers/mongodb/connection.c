@@ -6,7 +6,8 @@ enum {
     UNAUTHORIZED = 13,
     WRITE_CONFLICT = 112,
     SNAPSHOT_TOO_OLD = 239,
-    NO_SUCH_TRANSACTION = 251
+    NO_SUCH_TRANSACTION = 251,
+    TOO_LARGE_FOR_CACHE = 388
 };
 
 bool mongo_accepts(const char *location)
@@ -59,6 +60,9 @@ bool mongo_fail(Mongo *mongo, const bson_error_t *cause, GError **error)
         return fail(error, EIO,
                     "%s; raise the server's minSnapshotHistoryWindowInSeconds, or read without a snapshot "
                     "under strict=no",
+                    said);
+    if (is_of_server && cause->code == TOO_LARGE_FOR_CACHE)
+        return fail(error, ENOSPC, "%s; use a job with commit=shard, or give the server a larger cache",
                     said);
     if (is_of_server && (cause->code == WRITE_CONFLICT || cause->code == NO_SUCH_TRANSACTION))
         return fail(error, EBUSY,

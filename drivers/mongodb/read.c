@@ -115,7 +115,7 @@ static bool decode_document(const Reader *self, const bson_t *document, Batch *b
         const Column *column = g_hash_table_lookup(self->columns, name);
         if (column)
             row[column - selection->shape->columns] =
-                mongo_decode(batch, &field, &column->type, selection->as_documents);
+                mongo_decode(batch, &field, &column->type, selection->shape->is_of_documents);
         else if (!self->mongo->is_writing && strcmp(name, MONGO_KEY) != 0 &&
                  !shape_find(selection->whole, name))
             return fail(error, ESTALE,

@@ -21,8 +21,7 @@ static bool append_origin(Mysql *my, GString *sql, const Selection *selection, G
     g_autofree char *single = sql_single_statement(selection->query, SQL_BRACKET_NAMES, error);
     g_autofree char *ready = single ? my_prepare_fragment(my, single, error) : NULL;
     /* A derived table loses its order unless it has a limit. */
-    bool needs_limit =
-        ready && !g_regex_match_simple("\\b(LIMIT|FETCH)\\b[^()']*\\z", ready, G_REGEX_CASELESS, 0);
+    bool needs_limit = ready && !sql_has_limit(ready, SQL_BRACKET_NAMES);
     if (ready)
         sql_append(sql, " FROM (%s\n%s) query", ready, needs_limit ? "LIMIT 18446744073709551615" : "");
     return ready != NULL;

@@ -125,10 +125,11 @@ char *my_prepare_fragment(Mysql *my, const char *sql, GError **error)
         /* Beside a number, the server would read any text as one. */
         bool is_count =
             g_regex_match_simple("\\b(LIMIT|OFFSET)\\s*$", ready->str, G_REGEX_CASELESS | G_REGEX_RAW, 0);
-        Value value = is_count && integer_parse(text, strlen(text), &integer)
-                          ? value_scalar(VALUE_INTEGER, integer)
-                          : value_slice(VALUE_TEXT, text, strlen(text));
-        my_append_value(g_string_append_c(ready, ' '), &value);
+        Value value = value_slice(VALUE_TEXT, text, strlen(text));
+        if (is_count && integer_parse(text, strlen(text), &integer) && integer >= 0)
+            sql_append(ready, " %I", integer);
+        else
+            my_append_value(g_string_append_c(ready, ' '), &value);
         g_string_append_c(ready, ' ');
     }
 }

@@ -1,12 +1,18 @@
 /* A load is a series of LOAD DATA statements in one transaction. Those turn errors into warnings, and pass
- * over the rows at fault, so each is followed by a look at both. */
+ * over the rows at fault, so each is followed by a look at both. One chunk fills while another is sent, so
+ * that the server never waits. */
 #include <mysqld_error.h>
 
 #include "driver.h"
 
 #define STAGE OWN_NAME_PREFIX "upserted"
 
-enum { CHUNK_BYTES = 256 << 10 };
+enum { CHUNK_BYTES = 2 << 20 };
+
+typedef struct {
+    Buffer bytes;
+    uint64_t rows;
+} Chunk;
 
 typedef struct {
     RowSink sink;
@@ -15,14 +21,18 @@ typedef struct {
     Located target;
     Encoder *encoder;
     char *load, *stage;
-    Buffer chunk;
-    uint64_t sent, waiting; /* rows */
     bool judges_references;
+    Chunk filling;
+
+    GThread *sender; /* until it is joined, it has the connection and what follows */
+    Chunk leaving;
+    uint64_t sent; /* rows */
+    Blame blame;
 } Loader;
 
 static void blame_row(Loader *self, const char *message)
 {
-    Blame *blame = &self->sink.blame;
+    Blame *blame = &self->blame;
     g_auto(GStrv) row = g_regex_split_simple(" at row (\\d+)$", message, G_REGEX_RAW, 0);
     g_auto(GStrv) entry = g_regex_split_simple("^Duplicate entry '(.*)' for key '(?:.*\\.)?(.*)'$", message,
                                                G_REGEX_RAW | G_REGEX_DOTALL, 0);
@@ -39,7 +49,7 @@ static void blame_row(Loader *self, const char *message)
 
 static bool judge_warnings(Loader *self, int64_t loaded, GError **error)
 {
-    bool is_whole = (uint64_t)loaded == self->waiting;
+    bool is_whole = (uint64_t)loaded == self->leaving.rows;
     g_autoptr(Answer) warnings =
         mysql_warning_count(self->my->handle) ? my_ask(self->my, error, "SHOW WARNINGS") : answer_new();
     for (size_t i = 0; warnings && i < warnings->count; i++) {
@@ -55,21 +65,45 @@ static bool judge_warnings(Loader *self, int64_t loaded, GError **error)
     return warnings && (is_whole || fail(error, ERROR_DATA,
                                          "the server took %" G_GINT64_FORMAT " of %" G_GUINT64_FORMAT
                                          " rows; look at the table's triggers",
-                                         loaded, self->waiting));
+                                         loaded, self->leaving.rows));
 }
 
-static bool send_chunk(Loader *self, GError **error)
+/* Returns an error, or NULL. */
+static void *send_chunk(void *loader)
 {
+    Loader *self = loader;
     Mysql *my = self->my;
-    my->upload = &self->chunk;
+    GError *error = NULL;
+    my->upload = &self->leaving.bytes;
     my->uploaded = 0;
-    g_autoptr(Answer) answer = my_ask(my, error, "%s", self->load);
+    g_autoptr(Answer) answer = my_ask(my, &error, "%s", self->load);
     my->upload = NULL;
-    self->sink.blame.is_of_a_row = !answer && !my->is_broken;
-    if (!answer || !judge_warnings(self, answer->changed, error))
+    self->blame.is_of_a_row = !answer && !my->is_broken;
+    if (answer && judge_warnings(self, answer->changed, &error))
+        self->sent += self->leaving.rows;
+    return error;
+}
+
+static bool await_sender(Loader *self, GError **error)
+{
+    GError *cause = self->sender ? g_thread_join(g_steal_pointer(&self->sender)) : NULL;
+    if (!cause)
+        return true;
+    self->sink.blame = self->blame;
+    self->blame = (Blame){0};
+    g_propagate_error(error, cause);
+    return false;
+}
+
+static bool hand_over(Loader *self, GError **error)
+{
+    if (!await_sender(self, error))
         return false;
-    self->sent += self->waiting;
-    self->waiting = self->chunk.length = 0;
+    Buffer spare = self->leaving.bytes;
+    spare.length = 0;
+    self->leaving = self->filling;
+    self->filling = (Chunk){spare};
+    self->sender = g_thread_new("mysql load", send_chunk, self);
     return true;
 }
 
@@ -81,9 +115,9 @@ static bool encode_rows(const RowSink *sink, Batch *batch, GError **error)
 static bool write_rows(RowSink *sink, Batch *batch, GError **error)
 {
     Loader *self = (Loader *)sink;
-    buffer_append(&self->chunk, batch->encoded.data, batch->encoded.length);
-    self->waiting += batch->rows;
-    return self->chunk.length < CHUNK_BYTES || send_chunk(self, error);
+    buffer_append(&self->filling.bytes, batch->encoded.data, batch->encoded.length);
+    self->filling.rows += batch->rows;
+    return self->filling.bytes.length < CHUNK_BYTES || hand_over(self, error);
 }
 
 static bool check_keys_differ(Loader *self, GError **error)
@@ -122,7 +156,8 @@ static bool merge_stage(Loader *self, GError **error)
 static bool finish_load(RowSink *sink, GError **error)
 {
     Loader *self = (Loader *)sink;
-    return (!self->waiting || send_chunk(self, error)) && (!self->stage || merge_stage(self, error)) &&
+    return (!self->filling.rows || hand_over(self, error)) && await_sender(self, error) &&
+           (!self->stage || merge_stage(self, error)) &&
            my_run(self->my, error, "SET foreign_key_checks = 1") &&
            (!self->judges_references || my_check_references(self->my, &self->target.table, error));
 }
@@ -130,10 +165,12 @@ static bool finish_load(RowSink *sink, GError **error)
 static void free_loader(RowSink *sink)
 {
     Loader *self = (Loader *)sink;
+    await_sender(self, NULL);
     blame_clear(&sink->blame);
     located_clear(&self->target);
     my_encoder_free(self->encoder);
-    buffer_clear(&self->chunk);
+    buffer_clear(&self->filling.bytes);
+    buffer_clear(&self->leaving.bytes);
     g_free(self->load);
     g_free(self->stage);
     g_free(self);

@@ -108,14 +108,7 @@ static bool add_column_rules(Odbc *odbc, Table *table, GError **error)
 static bool add_product_facts(Odbc *odbc, Table *table, GError **error)
 {
     enum { NAME, IS_GENERATED, TRUE_TYPE };
-    if (!odbc->product->ask_columns)
-        return true;
-    g_auto(Statement) statement = statement_of(odbc);
-    g_ptr_array_add(statement.values, g_strdup(table->name.schema));
-    g_ptr_array_add(statement.values, g_strdup(table->name.name));
-    g_autoptr(Answer) rows = statement_run(&statement, odbc->product->ask_columns, error)
-                                 ? statement_collect(&statement, SQL_SUCCESS, error)
-                                 : NULL;
+    g_autoptr(Answer) rows = odbc_ask_about(odbc, odbc->product->ask_columns, &table->name, error);
     for (size_t i = 0; rows && i < rows->count; i++) {
         Column *column = shape_find(table->shape, answer_text(rows, i, NAME));
         if (!column)

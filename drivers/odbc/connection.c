@@ -179,15 +179,8 @@ bool odbc_begin_write(Connection *db, const Options *options, GError **error)
 bool odbc_lock_table(Connection *db, const TableName *name, G_GNUC_UNUSED LoadMode mode, GError **error)
 {
     Odbc *odbc = odbc_of(db);
-    g_auto(Statement) statement = statement_of(odbc);
     odbc->has_changed_tables |= !g_str_has_prefix(name->name, OWN_NAME_PREFIX);
-    if (!odbc->product->find_engine)
-        return true;
-    g_ptr_array_add(statement.values, g_strdup(name->schema));
-    g_ptr_array_add(statement.values, g_strdup(name->name));
-    g_autoptr(Answer) engine = statement_run(&statement, odbc->product->find_engine, error)
-                                   ? statement_collect(&statement, SQL_SUCCESS, error)
-                                   : NULL;
+    g_autoptr(Answer) engine = odbc_ask_about(odbc, odbc->product->find_engine, name, error);
     return engine && (!engine->count || fail(error, ERROR_DATA,
                                              "%s has no transactions, so a load that failed would stay half "
                                              "done; change the table's engine",

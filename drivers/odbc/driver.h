@@ -24,6 +24,9 @@ typedef struct {
     /* Gives each column of a table: its name, if it is generated, and its type if the driver mistakes that.
      */
     const char *ask_columns;
+    const char *select_bytes;  /* gives the bytes of text, where its driver would stop at a NUL */
+    const char *find_coerced;  /* gives the name and type of each column that changes values without a word */
+    const char *endless_limit; /* without a limit, the database drops the order of a query within another */
     const char *types[TYPE_OTHER];
     bool has_savepoints;
     bool has_loose_types;    /* a column may hold what its type does not allow */
@@ -99,6 +102,8 @@ bool statement_read(const Statement *statement, size_t column, SQLSMALLINT form,
                     GError **error);
 /* The rows that a call on the statement has given. */
 Answer *statement_collect(const Statement *statement, SQLRETURN outcome, GError **error);
+/* Runs one of a Product's questions about a table. One that it lacks has no rows. */
+Answer *odbc_ask_about(Odbc *odbc, const char *sql, const TableName *name, GError **error);
 /* These free the text. The macro formats it as sql_format does. */
 Answer *odbc_ask_text(Odbc *odbc, char *sql, GError **error);
 bool odbc_run_text(Odbc *odbc, char *sql, GError **error);

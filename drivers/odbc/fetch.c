@@ -31,7 +31,8 @@ static Field plan_field(const Product *product, const Type *type)
         return (Field){SQL_C_DOUBLE, sizeof(double)};
     bool is_long = product->has_loose_types || type->kind == TYPE_BLOB || type->kind == TYPE_JSON ||
                    ((type->kind == TYPE_TEXT || type->kind == TYPE_DECIMAL) && !type->size);
-    return (Field){type->kind == TYPE_BLOB ? SQL_C_BINARY : SQL_C_CHAR,
+    bool is_bytes = type->kind == TYPE_BLOB || (type->kind == TYPE_TEXT && product->select_bytes);
+    return (Field){is_bytes ? SQL_C_BINARY : SQL_C_CHAR,
                    is_long ? 0 : SHORT_BYTES + BYTES_OF_A_CHARACTER * (size_t)type->size};
 }
 

@@ -23,8 +23,11 @@ static bool append_origin(Statement *statement, GString *sql, const Selection *s
         return true;
     }
     g_autofree char *single = sql_single_statement(selection->query, SQL_BRACKET_NAMES, error);
-    return single && statement_append_fragment(statement, g_string_append_c(sql, '('), single, error) &&
-           g_string_append(sql, "\n) q");
+    if (!single || !statement_append_fragment(statement, g_string_append_c(sql, '('), single, error))
+        return false;
+    const char *limit = statement->odbc->product->endless_limit;
+    sql_append(sql, "\n%s) q", limit && !sql_has_limit(single, SQL_BRACKET_NAMES) ? limit : "");
+    return true;
 }
 
 static bool append_conditions(Statement *statement, GString *sql, const Selection *selection,
@@ -52,6 +55,15 @@ static bool append_conditions(Statement *statement, GString *sql, const Selectio
     return true;
 }
 
+static const char *choose_form(const Product *product, TypeKind kind)
+{
+    if (kind == TYPE_REAL || (product->has_loose_types && type_is_numeric(kind)))
+        return product->select_real;
+    if (type_is_temporal(kind))
+        return product->select_time;
+    return kind == TYPE_TEXT ? product->select_bytes : NULL;
+}
+
 RowSource *odbc_read(Connection *db, const Selection *selection, const Shard *shard, GError **error)
 {
     const Product *product = odbc_of(db)->product;
@@ -59,9 +71,7 @@ RowSource *odbc_read(Connection *db, const Selection *selection, const Shard *sh
     g_autoptr(GString) sql = g_string_new("SELECT ");
     for (size_t i = 0; i < selection->shape->count; i++) {
         const Column *column = &selection->shape->columns[i];
-        const char *form = column->type.kind == TYPE_REAL        ? product->select_real
-                           : type_is_temporal(column->type.kind) ? product->select_time
-                                                                 : NULL;
+        const char *form = choose_form(product, column->type.kind);
         append_ours(&statement, g_string_append(sql, i ? ", " : ""),
                     sql_format(form ? form : "%N", column->name, column->name, column->name));
     }

@@ -133,6 +133,16 @@ Answer *odbc_ask_text(Odbc *odbc, char *sql, GError **error)
                                                       : NULL;
 }
 
+Answer *odbc_ask_about(Odbc *odbc, const char *sql, const TableName *name, GError **error)
+{
+    if (!sql)
+        return answer_new();
+    g_auto(Statement) statement = statement_of(odbc);
+    g_ptr_array_add(statement.values, g_strdup(name->schema));
+    g_ptr_array_add(statement.values, g_strdup(name->name));
+    return statement_run(&statement, sql, error) ? statement_collect(&statement, SQL_SUCCESS, error) : NULL;
+}
+
 bool odbc_run_text(Odbc *odbc, char *sql, GError **error)
 {
     g_autoptr(Answer) answer = odbc_ask_text(odbc, sql, error);

@@ -228,6 +228,20 @@ static bool prepare_upsert(Odbc *odbc, Loader *self, const char *table, GError *
                                   sql_format("UPDATE %s SET %s WHERE %s", table, settings, match), error));
 }
 
+static bool check_keeps_values(Odbc *odbc, const LoadPlan *plan, GError **error)
+{
+    g_autoptr(Answer) coerced = odbc_ask_about(
+        odbc, plan->options->strict ? odbc->product->find_coerced : NULL, &plan->table->name, error);
+    for (size_t i = 0; coerced && i < coerced->count; i++)
+        if (shape_find(plan->shape, answer_text(coerced, i, 0)))
+            return fail(
+                error, ERROR_DATA,
+                "column \"%s\" is %s, which may change a value where ODBC cannot see it; use a mysql:// "
+                "source, or set strict=no",
+                answer_text(coerced, i, 0), answer_text(coerced, i, 1));
+    return coerced != NULL;
+}
+
 RowSink *odbc_write(Connection *db, const LoadPlan *plan, GError **error)
 {
     Odbc *odbc = odbc_of(db);
@@ -236,7 +250,8 @@ RowSink *odbc_write(Connection *db, const LoadPlan *plan, GError **error)
     g_autofree char *table = odbc_name_table(odbc, &plan->table->name),
                     *markers = list_markers(plan, &self->insert, ALL_COLUMNS, "?", ", ");
     g_auto(GStrv) names = shape_written_names(plan->shape);
-    if ((!mode_replaces(plan->mode) || (odbc_check_no_cascade(odbc, &plan->table->name, error) &&
+    if (check_keeps_values(odbc, plan, error) &&
+        (!mode_replaces(plan->mode) || (odbc_check_no_cascade(odbc, &plan->table->name, error) &&
                                         odbc_run(odbc, error, "DELETE FROM %s", table))) &&
         prepare(odbc, &self->insert, sql_format("INSERT INTO %s (%L) VALUES (%s)", table, names, markers),
                 error) &&

@@ -142,8 +142,8 @@ static bool select_rows(Reading *reading, const Relation *relation, const Option
                                      .where = options->where,
                                      .limit = options->limit,
                                      .offset = options->offset};
-    reading->selection.as_documents = options->as_documents && reading->dbs[0]->driver->keeps_documents;
-    for (size_t i = 0; reading->selection.as_documents && i < reading->shape->count; i++)
+    reading->shape->is_of_documents = options->as_documents && reading->dbs[0]->driver->keeps_documents;
+    for (size_t i = 0; reading->shape->is_of_documents && i < reading->shape->count; i++)
         reading->shape->columns[i].type = type_of(TYPE_JSON);
     return select_order(reading, options->order, error) && select_matches(reading, options, error);
 }

@@ -26,6 +26,7 @@ Shape *shape_copy(const Shape *shape)
     for (size_t i = 0; i < shape->count; i++)
         shape_add_copy(copy, &shape->columns[i]);
     copy->key = g_strdupv(shape->key);
+    copy->is_of_documents = shape->is_of_documents;
     return copy;
 }
 

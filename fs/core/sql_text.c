@@ -209,6 +209,18 @@ static void append_quoted(GString *sql, const char *text, char quote)
     g_string_append_c(sql, quote);
 }
 
+bool sql_has_limit(const char *query, SqlSyntax syntax)
+{
+    int depth = 0;
+    for (Token token = sql_token(query, syntax); token.kind != TOKEN_END;
+         token = sql_token(token_end(token), syntax)) {
+        depth += token_is(token, "(") - token_is(token, ")");
+        if (!depth && (token_is(token, "LIMIT") || token_is(token, "FETCH")))
+            return true;
+    }
+    return false;
+}
+
 void sql_append_name(GString *sql, const char *name)
 {
     append_quoted(sql, name, '"');

@@ -79,7 +79,6 @@ typedef struct {
     Floor floor;
     int64_t offset;
     const GPtrArray *matches; /* of Match; optional. They leave the order of a table's rows as it is */
-    bool as_documents;        /* each value is JSON that keeps its type, and one that is missing is NULL */
 } Selection;
 
 static inline size_t selection_count_matches(const Selection *selection)

@@ -98,7 +98,8 @@ enum { SHAPE_MAX_COLUMNS = 32000 };
 typedef struct {
     Column *columns;
     size_t count;
-    char **key; /* the primary key's column names, or NULL */
+    char **key;           /* the primary key's column names, or NULL */
+    bool is_of_documents; /* each value is JSON that keeps its type, and one that is missing is NULL */
 } Shape;
 
 Shape *shape_new(void);

@@ -95,6 +95,9 @@ class Database(ABC):
         for row in rows:
             self.rows(f"INSERT INTO {quote(table)} VALUES ({', '.join('?' * len(row))})", *row)
 
+    def clear(self, table: str) -> None:
+        self.execute(f"DELETE FROM {quote(table)}")
+
     def fill(self, table: str, count: int, values: str) -> None:
         """Inserts `count` rows. `values` is a select list over n, which counts from 1."""
         self.execute(

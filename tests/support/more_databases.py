@@ -1,6 +1,7 @@
 """MariaDB, the ODBC drivers and MongoDB, behind the interface of the other databases."""
 
 import re
+import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -80,11 +81,12 @@ class MariadbDatabase(Database):
 
 
 def through_odbc(db: Database) -> Database:
-    """spoolfs then reaches it through Debian's ODBC driver, and the test through its own client as before."""
+    """spoolfs then reaches it through Debian's ODBC driver, and the test through its own client."""
     if isinstance(db, SqliteDatabase):
         keys = f"Driver=SQLite3;Database={db.path}"
     elif isinstance(db, PostgresDatabase):
-        keys = f"Driver=PostgreSQL Unicode;Server={HOST};Port={db.server.port};Database={db.database};UID=postgres"
+        keys = f"Driver=PostgreSQL Unicode;Server={HOST};Port={db.server.port};Database={db.database}"
+        keys += ";UID=postgres"
     else:
         assert isinstance(db, MariadbDatabase)
         keys = f"Driver=MariaDB Unicode;Server={HOST};Port={db.server.port};Database={db.schema};UID=root"
@@ -109,10 +111,83 @@ class Mongo:
         self.client.close()
 
 
+class MongoDatabase(Database):
+    """Collections as tables, for the part of the contract suite that needs no SQL. It borrows SQLite to read
+    definitions and make rows, and keeps each definition where the driver does."""
+
+    engine = "mongodb"
+    blob_type = "bytea"
+
+    def __init__(self, name: str, mongo: Mongo) -> None:
+        self.mongo, self.schema = mongo, mongo.collections.name
+        self.names: dict[str, list[str]] = {}  # a replace from JSON Lines leaves no definition
+        super().__init__(name, mongo.argument.partition("=")[2])
+
+    def connect(self) -> Any:
+        return sqlite3.connect(":memory:")
+
+    def create(self, table: str, columns: str, rows: Any = ()) -> None:
+        definition = f"spoolfs 1\nCREATE TABLE rows ({columns});"
+        collection = self.mongo.collections.create_collection(
+            table, validator={"$jsonSchema": {"description": definition}}
+        )
+        if key := self.primary_key(table):
+            collection.create_index([(name, 1) for name in key], unique=True)
+        self.names[table] = list(self.column_types(table))
+        self._insert(table, rows)
+
+    def fill(self, table: str, count: int, values: str) -> None:
+        numbers = f"WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers LIMIT {count})"
+        self._insert(table, list(self.connection.execute(f"{numbers} SELECT {values} FROM numbers")))
+
+    def contents(self, table: str) -> list[Row]:
+        names = self.names.get(table) or list(self.column_types(table))
+        documents = list(self.mongo.collections[table].find({}, {"_id": False}, sort=[(names[0], 1)]))
+        assert all(set(document) <= set(names) for document in documents)
+        return [tuple(document.get(name) for name in names) for document in documents]
+
+    def clear(self, table: str) -> None:
+        self.mongo.collections[table].delete_many({})
+
+    def tables(self) -> list[str]:
+        return sorted(self.mongo.collections.list_collection_names())
+
+    def column_types(self, table: str) -> dict[str, str]:
+        return {name: kind for name, kind, _ in self._columns(table)}
+
+    def primary_key(self, table: str) -> list[str]:
+        return [name for name, _, is_key in self._columns(table) if is_key]
+
+    def indexes(self, table: str) -> list[str]:
+        return sorted(self.mongo.collections[table].index_information())
+
+    def execute(self, script: str) -> None:
+        raise NotImplementedError("MongoDB has no SQL")
+
+    def rows(self, query: str, *parameters: object) -> list[Row]:
+        raise NotImplementedError("MongoDB has no SQL")
+
+    def lock_statements(self, table: str, against_readers: bool) -> list[str]:
+        raise NotImplementedError("MongoDB has no locks")
+
+    def close(self) -> None:
+        super().close()
+        self.mongo.close()
+
+    def _columns(self, table: str) -> list[Row]:
+        kept = self.mongo.collections[table].options()["validator"]["$jsonSchema"]["description"]
+        self.connection.executescript("DROP TABLE IF EXISTS rows;" + kept.partition("\n")[2])
+        return list(self.connection.execute("SELECT name, type, pk FROM pragma_table_info('rows')"))
+
+    def _insert(self, table: str, rows: Any) -> None:
+        if documents := [dict(zip(self.names[table], row)) for row in rows]:
+            self.mongo.collections[table].insert_many(documents)
+
+
 @contextmanager
 def mongo_server(folder: Path, port: int, is_replica_set: bool) -> Iterator[None]:
     command = [find_server("mongod"), "--dbpath", folder, "--bind_ip", HOST, "--port", port, "--nounixsocket"]
-    command += ["--wiredTigerCacheSizeGB", "0.25", *(["--replSet", "one"] if is_replica_set else [])]
+    command += ["--wiredTigerCacheSizeGB", "2", *(["--replSet", "one"] if is_replica_set else [])]
     with running(command, port, folder / "log", {"PATH": "/usr/bin"}), closing(
         Mongo(port, "none").client
     ) as client:
