@@ -318,6 +318,8 @@ def test_keep_spool_keeps_the_exported_files(copy, sandbox, other_db):
         ("from=shop/main to=pg/public resume=yes", "commit=table"),
         ("from=shop/main to=pg/public split_rows=5", "for jobs that write files"),
         ("from=shop/main to=shop/main/large", "view"),
+        ("from=shop/main to=pg/public.orders", "write pg/public/orders"),
+        ("from=shop/main to=pg/public order=id.desc", "COLUMN:desc"),
         ("from=shop/main to=./out mode=append", "for jobs that load tables"),
         ("from=shop/main to=./out.parquet", "does not end in .csv"),
         ("from=shop to=pg source=postgresql://me:hunter2@localhost/db", "no source"),

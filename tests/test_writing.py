@@ -357,7 +357,7 @@ class TestNewTables:
         assert names_line(mounted.refuse("t.csv", "a,b\n1,2\n3\n"), 3)
         assert db.tables() == []
 
-    @pytest.mark.parametrize("kind", ["parquet", "xlsx", "csv.gz"])
+    @pytest.mark.parametrize("kind", ["parquet", "xlsx", "csv.gz", "txt"])
     def test_a_format_that_cannot_load_fails_at_create(self, mount, sqlite, kind):
         mounted = mount(sqlite)
 

@@ -273,7 +273,9 @@ ByteSource *request_download(Curl *curl, uint64_t offset, GError **error)
                          "the file changed while it was read; run the job again once it is complete");
     uint64_t start = curl->judge ? start_of_body(curl) : offset;
     if (start > offset)
-        return fail_null(error, EIO, "the server sent another part of the file than was asked for");
+        return fail_null(error, EIO,
+                         "the server sent another part of the file than was asked for; set shards=1, or "
+                         "download the file first");
     Reader *self = g_new(Reader, 1);
     *self = (Reader){{read_on, free_reader}, curl, 0, offset - start};
     return &self->source;

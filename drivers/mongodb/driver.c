@@ -15,7 +15,10 @@ static bool execute(G_GNUC_UNUSED Connection *db, G_GNUC_UNUSED const char *stat
 /* Only the rows that the server has not seen can be set aside. */
 static bool savepoint(G_GNUC_UNUSED Connection *db, SavepointAction action, GError **error)
 {
-    return action != SAVEPOINT_UNDO || fail(error, ENOTSUP, "the " MONGO_DIALECT " driver has no savepoints");
+    return action != SAVEPOINT_UNDO ||
+           fail(error, ENOTSUP,
+                "the " MONGO_DIALECT
+                " driver has no savepoints; correct the row, since it cannot be set aside");
 }
 
 /* A collection has no lock to take, and no foreign keys. A database is made by its first collection. */

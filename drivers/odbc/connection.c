@@ -172,7 +172,8 @@ bool odbc_begin_write(Connection *db, const Options *options, GError **error)
         notes_add(db->notes, "the " ODBC_DIALECT " driver has no triggers=no, so any triggers fire");
     return odbc_of(db)->transactions != SQL_TC_NONE ||
            fail(error, EROFS,
-                "this database has no transactions, so a load that failed would stay half done");
+                "this database has no transactions, so a load that failed would stay half done; export a "
+                "file, and load it with its own tools");
 }
 
 /* There is no standard way to lock a table, so its rows' own locks must do. */
@@ -192,7 +193,9 @@ bool odbc_savepoint(Connection *db, SavepointAction action, GError **error)
     Odbc *odbc = odbc_of(db);
     if (!odbc->product->has_savepoints)
         return action != SAVEPOINT_UNDO ||
-               fail(error, ENOTSUP, "the " ODBC_DIALECT " driver has no savepoints for this database");
+               fail(error, ENOTSUP,
+                    "the " ODBC_DIALECT " driver has no savepoints for this database; correct the row, since "
+                    "it cannot be set aside");
     if (action == SAVEPOINT_SET)
         return odbc_run(odbc, error, "SAVEPOINT attempt_%I", (int64_t)++odbc->savepoints);
     return odbc_run(odbc, error, "%s SAVEPOINT attempt_%I",

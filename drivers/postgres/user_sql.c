@@ -38,10 +38,12 @@ static PGresult *execute_one(Postgres *pg, const char *statement, GError **error
     if (sql_controls_transaction(statement, SQL_RICH_STRINGS) ||
         token_is(sql_token(statement, SQL_RICH_STRINGS), "COPY"))
         return fail_null(error, ERROR_DATA,
-                         "the SQL runs inside the job's transaction, and may not begin or end one, or COPY");
+                         "the SQL runs inside the job's transaction, and may not begin or end one, or COPY; "
+                         "take that statement out");
     if (token_is(sql_token(statement, SQL_RICH_STRINGS), "DEALLOCATE"))
-        return fail_null(error, ERROR_DATA,
-                         "the SQL shares its session with the job, and may not DEALLOCATE");
+        return fail_null(
+            error, ERROR_DATA,
+            "the SQL shares its session with the job, and may not DEALLOCATE; take that statement out");
     g_autoptr(GPtrArray) values = g_ptr_array_new();
     g_autofree char *sql = pg_number_parameters(pg, statement, values, error);
     return sql ? pg_query(pg, sql, (const char *const *)values->pdata, error) : NULL;

@@ -48,7 +48,8 @@ static inline bool copy_row(Reader *reader, sqlite3_value **cells, GError **erro
             const char *data = text ? (const char *)sqlite3_value_text(cell) : sqlite3_value_blob(cell);
             size_t length = (size_t)sqlite3_value_bytes(cell);
             if (G_UNLIKELY(!data && (text || length)))
-                return fail(error, ENOMEM, "there is no memory for a value of %zu bytes", length);
+                return fail(error, ENOMEM,
+                            "there is no memory for a value of %zu bytes; leave its column out", length);
             row[i] = batch_store(batch, text ? VALUE_TEXT : VALUE_BLOB, data, length);
             row[i].flags = text ? VALUE_MARKED | VALUE_TAGGED : 0;
             reader->bytes += length;

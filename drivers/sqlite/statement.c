@@ -39,7 +39,8 @@ bool sqlite_fail(Connection *db, GError **error)
         return fail(error, ENOSPC, "%s; make room beside %s and in the temporary folder", message,
                     sqlite->path);
     case SQLITE_NOTADB:
-        return fail(error, ERROR_DATA, "%s is not a SQLite database, or is encrypted", sqlite->path);
+        return fail(error, ERROR_DATA, "%s is not a SQLite database, or is encrypted; check the path",
+                    sqlite->path);
     case SQLITE_CORRUPT:
         return fail(error, EIO, "%s: %s; run PRAGMA integrity_check on it", sqlite->path, message);
     default:

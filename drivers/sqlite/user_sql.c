@@ -59,7 +59,9 @@ bool sqlite_bind_parameters(Connection *db, sqlite3_stmt *statement, GError **er
 static bool check_no_control(const char *sql, GError **error)
 {
     return !sql_controls_transaction(sql, SQL_BRACKET_NAMES) ||
-           fail(error, ERROR_DATA, "the SQL runs inside the job's transaction, and may not begin or end one");
+           fail(error, ERROR_DATA,
+                "the SQL runs inside the job's transaction, and may not begin or end one; take that "
+                "statement out");
 }
 
 Answer *sqlite_ask(Connection *db, const char *sql, const char *const *values, GError **error)

@@ -75,7 +75,7 @@ static ssize_t read_some(Reader *self, char *to, size_t length, GError **error)
 {
     ssize_t got = SSH_CALL(self->ssh, libssh2_channel_read(self->channel, to, length));
     if (got == 0)
-        error_set(error, ERROR_DROPPED, "%s stopped sending the file", self->ssh->host->name);
+        error_set(error, ERROR_DROPPED, "%s stopped sending the file; try again", self->ssh->host->name);
     else if (got < 0)
         ssh_fail(self->ssh, error);
     return got > 0 ? got : -1;

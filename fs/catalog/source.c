@@ -45,7 +45,7 @@ void source_free(Source *source)
 bool source_check_writable(const Source *source, GError **error)
 {
     return !(source->flags & CONNECT_READ_ONLY) ||
-           fail(error, EROFS, "%s is mounted read-only; to write, mount it without --read-only",
+           fail(error, EROFS, "%s is read-only; to write to it, leave out --read-only or read_only",
                 source->name);
 }
 
@@ -62,7 +62,7 @@ static bool take_place(Source *source, BorrowFlags flags, Cancel *cancel, Lease 
     HOLD(&source->lock);
     while (!has_room(source, bulk)) {
         if (flags & BORROW_IF_FREE)
-            return fail(error, EAGAIN, "every connection is in use");
+            return fail(error, EAGAIN, "every connection is in use; try again, or raise --max-connections");
         if (!cancel_wait(cancel, &source->returned, &source->lock, error))
             return false;
     }

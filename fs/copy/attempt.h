@@ -37,6 +37,10 @@ bool attempt_defer_own_references(const Attempt *attempt, bool *has_any, GError 
 /* Whether the result blames a row that could be set aside. */
 bool attempt_was_refused(const Attempt *attempt, const GError *error);
 
+/* validate.c */
+bool attempt_sum_table(Attempt *attempt, Checksum *checksum, GError **error);
+bool attempt_validate(Attempt *attempt, const Checksum *before, GError **error);
+
 /* screen.c */
 /* Stages the open feed, and applies the job's checks. */
 bool attempt_screen(Attempt *attempt, GError **error);

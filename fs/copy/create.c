@@ -59,7 +59,8 @@ static char **find_key(const Table *table, const Options *options, GError **erro
     for (; *names; names++) {
         const Column *column = name_match(*names, table->shape);
         if (!column)
-            return fail_null(error, ERROR_DATA, "key= names \"%s\", and there is no such column", *names);
+            return fail_null(error, ERROR_DATA,
+                             "key= names \"%s\", and there is no such column; check its spelling", *names);
         g_strv_builder_add(key, column->name);
     }
     return g_strv_builder_end(key);

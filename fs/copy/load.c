@@ -68,7 +68,9 @@ static bool propose(Load *load, GError **error)
 {
     const LoadRequest *request = load->request;
     if (!request->options->create)
-        return fail(error, ENOENT, "there is no such table, and create=no forbids making it");
+        return fail(
+            error, ENOENT,
+            "there is no such table, and create=no forbids making it; check the name, or set create=yes");
     /* This may read a whole file, so nothing is held meanwhile. */
     lease_return(&load->lease);
     load->proposal = request->feed->propose(request->feed, load->driver, error);

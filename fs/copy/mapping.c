@@ -26,7 +26,8 @@ static bool match_columns(Mapping *mapping, const Shape *given, const Shape *tar
         }
         any_written |= !shape_add_copy(mapping->shape, matches[i])->generated_sql;
     }
-    return any_written || fail(error, ERROR_DATA, "the rows give no column that can be written");
+    return any_written || fail(error, ERROR_DATA,
+                               "the rows give no column that can be written; add one that is not generated");
 }
 
 static bool is_validity(const char *column)
@@ -85,7 +86,8 @@ static bool resolve_key(Mapping *mapping, const Shape *target, LoadMode mode, ch
     for (size_t i = 0; names[i]; i++) {
         const Column *column = name_match(names[i], target);
         if (!column)
-            return fail(error, ERROR_DATA, "key= names \"%s\", and the table has no such column", names[i]);
+            return fail(error, ERROR_DATA,
+                        "key= names \"%s\", and the table has no such column; check its spelling", names[i]);
         if (!shape_find(mapping->shape, column->name) || (mode != MODE_UPSERT && column->generated_sql))
             return fail(error, ERROR_DATA,
                         "%s matches on column \"%s\", which is %s; add it, or set key=", work, column->name,

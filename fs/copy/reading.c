@@ -65,8 +65,10 @@ static bool select_order(Reading *reading, char **terms, GError **error)
         bool descending;
         g_autofree char *name = g_strndup(terms[i], order_term_parse(terms[i], &descending));
         const Column *column = find_column(reading->table->shape, name, "order", error);
-        if (!column)
+        if (!column) {
+            error_append(error, "; a direction is written COLUMN:desc");
             return false;
+        }
         reading->order[i] = (SortKey){column->name, descending};
     }
     reading->selection.order = reading->order;

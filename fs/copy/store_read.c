@@ -14,7 +14,9 @@ typedef struct {
 bool stored_check_same(const StoredInfo *expected, const StoredInfo *now, GError **error)
 {
     return (now->kind == STORED_FILE && now->size == expected->size && now->version == expected->version) ||
-           fail(error, ESTALE, "the file changed while it was read; run the job again once it is complete");
+           fail(error, ESTALE,
+                "the file changed while it was read; run the job again once it is complete, or if it is in a "
+                "mount, name its table as SOURCE/SCHEMA/TABLE");
 }
 
 static ByteSource *open_at_offset(Download *self)
@@ -42,7 +44,8 @@ static void judge_end(Download *self)
         stored_check_same(&self->expected, &now, &attempts->error) && now.size != UNKNOWN_SIZE &&
         now.size != self->offset)
         error_set(&attempts->error, self->offset < now.size ? ERROR_DROPPED : EIO,
-                  "the download ended after %" G_GUINT64_FORMAT " of its %" G_GUINT64_FORMAT " bytes",
+                  "the download ended after %" G_GUINT64_FORMAT " of its %" G_GUINT64_FORMAT
+                  " bytes; try again",
                   self->offset, now.size);
 }
 

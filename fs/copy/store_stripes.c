@@ -72,7 +72,8 @@ static bool take_block(Stripes *self, GError **error)
     }
     if (lane->block.bytes.length < lane->length)
         return fail(error, EIO,
-                    "the download ended after %" G_GUINT64_FORMAT " of its %" G_GUINT64_FORMAT " bytes",
+                    "the download ended after %" G_GUINT64_FORMAT " of its %" G_GUINT64_FORMAT
+                    " bytes; try again",
                     lane->block.offset + lane->block.bytes.length, self->expected.size);
     self->held = &lane->block.bytes;
     self->taken = 0;

@@ -238,70 +238,6 @@ static bool send_directly(Attempt *attempt, GError **error)
     return write->options->max_errors ? send_tolerantly(attempt, error) : send_all(attempt, error);
 }
 
-bool write_check_counts(const Options *options, int64_t before, uint64_t loaded, uint64_t rejected,
-                        GError **error)
-{
-    int64_t rows = (int64_t)loaded;
-    int64_t arrived = rows + (int64_t)rejected;
-    if (options->expect_rows != NO_COUNT && arrived != options->expect_rows)
-        return fail(error, ERROR_DATA,
-                    "%" G_GINT64_FORMAT " rows arrived, not expect_rows=%" G_GINT64_FORMAT
-                    "; check what made them",
-                    arrived, options->expect_rows);
-    Bound bound = options->max_delete;
-    if (bound.amount >= 0 && before > rows &&
-        (double)(before - rows) > (bound.percent ? bound.amount * (double)before / 100 : bound.amount))
-        return fail(error, ERROR_DATA,
-                    "the table would shrink from %" G_GINT64_FORMAT " rows to %" G_GINT64_FORMAT
-                    ", which is more than max_delete=%s allows",
-                    before, rows, options_given(options, "max_delete"));
-    return true;
-}
-
-bool table_checksum(Connection *db, const Table *table, const Shape *columns, const Shape *read_as,
-                    Checksum *checksum, GError **error)
-{
-    Selection selection = selection_of_table(table);
-    selection.shape = columns;
-    g_autoptr(RowSource) rows = db->driver->read(db, &selection, NULL, error);
-    g_autoptr(RowStep) sum = checksum_step_new(read_as, checksum);
-    Pump pump = {rows, {sum}, NULL, pump_usual_helpers(), db->cancel};
-    return rows && pump_run(&pump, error);
-}
-
-static bool sum_table(Attempt *attempt, Checksum *checksum, GError **error)
-{
-    return table_checksum(attempt->db, attempt->write->table, attempt->mapping.shape, attempt->read_as,
-                          checksum, error);
-}
-
-static bool validate(Attempt *attempt, const Checksum *before, GError **error)
-{
-    const TableWrite *write = attempt->write;
-    WriteResult *result = attempt->result;
-    Checksum after = {0};
-    int64_t rows = (int64_t)result->rows;
-    /* A driver vouches for the rows of an append, since other writers may be adding to the count. */
-    if (write->counts && !write->sums && mode_replaces(write->mode) &&
-        !attempt->db->driver->count_rows(attempt->db, write->table, INT64_MAX, &rows, error))
-        return false;
-    if (write->sums && !sum_table(attempt, &after, error))
-        return false;
-    rows = write->sums ? (int64_t)(after.rows - before->rows) : rows;
-    if (rows != (int64_t)result->rows)
-        return fail(error, ERROR_DATA,
-                    "validation failed: %" G_GUINT64_FORMAT
-                    " rows were sent, and the table got %" G_GINT64_FORMAT
-                    "; look at its triggers, or set triggers=no or validate=no",
-                    result->rows, rows);
-    result->checksum = attempt->sent.sum;
-    return !write->sums || after.sum - before->sum == attempt->sent.sum ||
-           fail(error, ERROR_DATA,
-                "validation failed: the checksum of the rows as read back differs from that of the rows "
-                "sent, so a "
-                "trigger or the database changed values; set triggers=no, or validate=count to accept that");
-}
-
 static Attempt attempt_of(Connection *db, const TableWrite *write, WriteResult *result)
 {
     return (Attempt){db, write, result,
@@ -328,11 +264,11 @@ bool table_write(Connection *db, const TableWrite *write, WriteResult *result, G
          !db->driver->count_rows(db, write->table, INT64_MAX, &rows_before, error)))
         return false;
     attempt.read_as = write->sums ? checksum_shape(write->feed->shape, attempt.mapping.shape) : NULL;
-    if (write->sums && !mode_mirrors(write->mode) && !sum_table(&attempt, &before, error))
+    if (write->sums && !mode_mirrors(write->mode) && !attempt_sum_table(&attempt, &before, error))
         return false;
     if ((uses_strategy(write->mode, &write->terms) ? attempt_apply_strategy : send_directly)(&attempt, error))
         return (!attempt.stage || stage_drop(attempt.stage, error)) &&
-               check_counts(&attempt, rows_before, error) && validate(&attempt, &before, error);
+               check_counts(&attempt, rows_before, error) && attempt_validate(&attempt, &before, error);
     /* Without its faults, the rows that were sent cannot be counted again. */
     if (attempt.stage && attempt.stage->faults->len)
         blame_clear(&result->blame);

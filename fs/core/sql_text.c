@@ -1,4 +1,4 @@
-/* SQL's tokens, and the quoting of names and strings. */
+/* Reading SQL: its tokens, statements and terms. */
 #include <string.h>
 
 #include "spoolfs/sql.h"
@@ -198,17 +198,6 @@ bool sql_controls_transaction(const char *statement, SqlSyntax syntax)
     return false;
 }
 
-static void append_quoted(GString *sql, const char *text, char quote)
-{
-    g_string_append_c(sql, quote);
-    for (; *text; text++) {
-        if (*text == quote)
-            g_string_append_c(sql, quote);
-        g_string_append_c(sql, *text);
-    }
-    g_string_append_c(sql, quote);
-}
-
 bool sql_has_limit(const char *query, SqlSyntax syntax)
 {
     int depth = 0;
@@ -219,32 +208,6 @@ bool sql_has_limit(const char *query, SqlSyntax syntax)
             return true;
     }
     return false;
-}
-
-void sql_append_name(GString *sql, const char *name)
-{
-    append_quoted(sql, name, '"');
-}
-
-void sql_append_string(GString *sql, const char *text)
-{
-    append_quoted(sql, text, '\'');
-}
-
-void sql_append_names(GString *sql, char *const *names)
-{
-    for (size_t i = 0; names[i]; i++) {
-        g_string_append(sql, i ? ", " : "");
-        sql_append_name(sql, names[i]);
-    }
-}
-
-char *sql_qualify(const char *alias, char *const *names)
-{
-    GString *sql = g_string_new(NULL);
-    for (size_t i = 0; names[i]; i++)
-        sql_append(sql, "%s%s.%N", i ? ", " : "", alias, names[i]);
-    return g_string_free(sql, false);
 }
 
 char **sql_index_terms(const char *keys, SqlSyntax syntax)
@@ -268,63 +231,4 @@ char **sql_index_terms(const char *keys, SqlSyntax syntax)
                     (token_is(token, "ASC") || token_is(token, "DESC") || token_is(token, "NULLS"));
         end = directed ? end : token_end(token);
     }
-}
-
-static void append_table_name(GString *sql, const TableName *name)
-{
-    if (name->schema) {
-        sql_append_name(sql, name->schema);
-        g_string_append_c(sql, '.');
-    }
-    sql_append_name(sql, name->name);
-}
-
-static void append_formatted(GString *sql, const char *format, va_list arguments)
-{
-    for (const char *at = format; *at; at++) {
-        if (*at != '%') {
-            g_string_append_c(sql, *at);
-            continue;
-        }
-        switch (*++at) {
-        case 's':
-            g_string_append(sql, va_arg(arguments, const char *));
-            break;
-        case 'N':
-            sql_append_name(sql, va_arg(arguments, const char *));
-            break;
-        case 'L':
-            sql_append_names(sql, va_arg(arguments, char *const *));
-            break;
-        case 'T':
-            append_table_name(sql, va_arg(arguments, const TableName *));
-            break;
-        case 'Q':
-            sql_append_string(sql, va_arg(arguments, const char *));
-            break;
-        case 'I':
-            g_string_append_printf(sql, "%" G_GINT64_FORMAT, va_arg(arguments, int64_t));
-            break;
-        default:
-            g_error("bad directive in \"%s\"", format);
-        }
-    }
-}
-
-void sql_append(GString *sql, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    append_formatted(sql, format, arguments);
-    va_end(arguments);
-}
-
-char *sql_format(const char *format, ...)
-{
-    GString *sql = g_string_new(NULL);
-    va_list arguments;
-    va_start(arguments, format);
-    append_formatted(sql, format, arguments);
-    va_end(arguments);
-    return g_string_free(sql, false);
 }

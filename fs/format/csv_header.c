@@ -206,7 +206,7 @@ static bool refuse_header(const FirstRecord *record, const ReadPlan *plan, GErro
     g_autofree char *shown = error_excerpt(name, strlen(name));
     g_autofree char *columns = shape_list_names(plan->target);
     if (name_match(name, plan->target))
-        return fail(error, ERROR_DATA, "the header has column %s twice", shown);
+        return fail(error, ERROR_DATA, "the header has column %s twice; rename one", shown);
     if (record->matches)
         return fail(error, ERROR_DATA,
                     "the header has column %s, which the table lacks; its columns are %s%s", shown, columns,

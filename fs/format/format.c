@@ -36,10 +36,11 @@ bool file_type_of(const char *name, FileType *type, size_t *stem_length)
 bool file_name_check_loadable(const char *name, GError **error)
 {
     /* Our own extensions are here for their capitals: ORDERS.CSV must not vanish as a scratch file. */
-    static const char *const DATA[] = {"csv",  "tsv", "jsonl", "zst",    "parquet", "orc",  "avro",   "arrow",
-                                       "xlsx", "xls", "ods",   "json",   "ndjson",  "xml",  "gz",     "bz2",
-                                       "xz",   "zip", "lz4",   "tgz",    "tar",     "7z",   "sql",    "dump",
-                                       "db",   "dbf", "psv",   "sqlite", "sqlite3", "zstd", "feather"};
+    static const char *const DATA[] = {"csv",     "tsv",  "jsonl",   "zst", "parquet", "orc",    "avro",
+                                       "arrow",   "xlsx", "xls",     "ods", "json",    "ndjson", "xml",
+                                       "gz",      "bz2",  "xz",      "zip", "lz4",     "tgz",    "tar",
+                                       "7z",      "sql",  "dump",    "db",  "dbf",     "psv",    "sqlite",
+                                       "sqlite3", "zstd", "feather", "txt", "dat",     "tab"};
     g_autofree char *lower = g_ascii_strdown(name, -1);
     size_t length = strlen(lower);
     for (size_t i = 0; i < G_N_ELEMENTS(DATA) && *name != '.'; i++)

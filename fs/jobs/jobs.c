@@ -145,7 +145,7 @@ bool jobs_cancel(Jobs *jobs, const char *name, Cancel *cancel, GError **error)
     if (!job_name_check(name, error))
         return false;
     if (!runs_ask_to_cancel(jobs->history, name))
-        return fail(error, ESRCH, "job %s is not running", name);
+        return fail(error, ESRCH, "job %s is not running; list.csv has the state of each job", name);
     int64_t id = run_find(jobs->history, name, 0);
     gint64 until = g_get_monotonic_time() + CANCEL_WAIT_MS * G_TIME_SPAN_MILLISECOND;
     while (!has_ended(jobs, id) && g_get_monotonic_time() < until && !cancel_requested(cancel))

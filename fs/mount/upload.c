@@ -305,7 +305,7 @@ void upload_release(Mount *mount, Node *node)
         return;
     if (upload->written && !upload->ended && !upload->failure) {
         g_autoptr(GError) error = NULL;
-        error_set(&error, EIO, "the file's last close was never seen, so nothing was loaded");
+        error_set(&error, EIO, "the file's last close was never seen, so nothing was loaded; write it again");
         activity_fail(mount->tree->activity, node->path + 1, error);
     }
     draft_free(upload->draft);

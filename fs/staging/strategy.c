@@ -197,7 +197,8 @@ static bool check_deletes(const Stage *stage, const Changes *changes, GError **e
     return (double)changes->deleted <= (bound.percent ? bound.amount * (double)before / 100 : bound.amount) ||
            fail(error, ERROR_DATA,
                 "%" G_GUINT64_FORMAT " of the table's %" G_GINT64_FORMAT
-                " rows would be deleted, which is more than max_delete=%s allows",
+                " rows would be deleted, which is more than max_delete=%s allows; check the input, or raise "
+                "max_delete",
                 changes->deleted, before, options_given(options, "max_delete"));
 }
 

@@ -2,6 +2,7 @@
  * rest of a sentence that starts with the value. */
 #pragma once
 
+#include "spoolfs/number.h"
 #include "steps/conform.h"
 #include "steps/spelling.h"
 
@@ -26,11 +27,24 @@ Fit *fit_for_loose_type(const Type *type);
 
 const char *fit_refuse(Fitting *fitting, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+const char *fit_refuse_for_type(Fitting *fitting, const char *problem, const Column *column,
+                                const char *remedy);
+
+Fit fit_integer, fit_decimal, fit_real, fit_time;
+
+static inline bool fit_is_text(const Value *value)
+{
+    return value->kind == VALUE_FIELD || value->kind == VALUE_TEXT;
+}
+
 /* Turns any value into text. */
 void fit_make_text(Batch *batch, Value *value);
 
 /* Rewrites text as a plain number. */
 const char *fit_read_number(Fitting *fitting, Value *value);
+
+/* Takes any value that is a finite number apart. */
+const char *fit_read_decimal(Fitting *fitting, Value *value, Decimal *decimal);
 
 /* Gives a real that is equal to the number, which is in text or an integer. */
 const char *fit_real_of(Fitting *fitting, int bits, Value *value);

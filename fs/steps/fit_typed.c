@@ -1,13 +1,9 @@
-#include <math.h>
-
+/* The rule for each type, other than those for numbers and times. */
 #include "format/array.h"
 #include "format/json.h"
 #include "spoolfs/number.h"
 #include "spoolfs/scan.h"
 #include "steps/fit.h"
-
-/* PostgreSQL's bounds, which are the widest of any database here. */
-enum { MAX_WHOLE_DIGITS = 131072, MAX_FRACTION_DIGITS = 16383, FIRST_DAY = -2451545, LAST_DAY = 2145031948 };
 
 const char *fit_refuse(Fitting *fitting, const char *format, ...)
 {
@@ -18,8 +14,8 @@ const char *fit_refuse(Fitting *fitting, const char *format, ...)
     return fitting->problem;
 }
 
-static const char *refuse_for_type(Fitting *fitting, const char *problem, const Column *column,
-                                   const char *remedy)
+const char *fit_refuse_for_type(Fitting *fitting, const char *problem, const Column *column,
+                                const char *remedy)
 {
     g_autofree char *name = type_spell(&column->type);
     return fit_refuse(fitting, "%s %s; %s", problem, column->type_name ? column->type_name : name, remedy);
@@ -34,130 +30,6 @@ void fit_make_text(Batch *batch, Value *value)
         *value = value_slice(VALUE_TEXT, text, (size_t)(value_put_text(text, value) - text));
     }
     value->kind = VALUE_TEXT;
-}
-
-static inline bool is_text(const Value *value)
-{
-    return value->kind == VALUE_FIELD || value->kind == VALUE_TEXT;
-}
-
-const char *fit_read_number(Fitting *fitting, Value *value)
-{
-    const char *problem = NULL;
-    if (is_text(value) && number_read(fitting->numbers, fitting->batch, fitting->line, value, &problem))
-        return NULL;
-    return problem ? problem : "is not a number; correct it, or if it stands for NULL, set null=";
-}
-
-/* Takes any value that is a finite number apart. */
-static inline const char *read_decimal(Fitting *fitting, Value *value, Decimal *decimal)
-{
-    if (value->kind == VALUE_INTEGER || value->kind == VALUE_REAL) {
-        fit_make_text(fitting->batch, value);
-        value->kind = VALUE_NUMBER;
-    }
-    bool plain = value->kind == VALUE_NUMBER || value->kind == VALUE_JSON ||
-                 (is_text(value) && fitting->numbers->plain);
-    if (!plain || !decimal_parse(value->bytes, value->length, decimal)) {
-        const char *problem = fit_read_number(fitting, value);
-        if (problem)
-            return problem;
-        decimal_parse(value->bytes, value->length, decimal);
-    }
-    return decimal_has_leading_zero(decimal) && fitting->options->strict ? LEADING_ZEROS : NULL;
-}
-
-static inline bool read_nonfinite(const Value *value, double *real)
-{
-    if (value->kind == VALUE_REAL) {
-        *real = value->real;
-        return !isfinite(*real);
-    }
-    return value_has_bytes(value) && value->kind != VALUE_BLOB && value->length &&
-           value->bytes[value->length - 1] > '9' && nonfinite_parse(value->bytes, value->length, real);
-}
-
-static const char *fit_integer(Fitting *fitting, const Column *column, Value *value)
-{
-    int64_t integer = value->integer;
-    bool simple = value->kind == VALUE_INTEGER || (value_has_bytes(value) && value->kind != VALUE_BLOB &&
-                                                   integer_parse(value->bytes, value->length, &integer));
-    bool in_range = true;
-    if (G_UNLIKELY(!simple)) {
-        Decimal decimal;
-        const char *problem = read_decimal(fitting, value, &decimal);
-        if (problem)
-            return problem;
-        DigitSpan span = decimal_span(&decimal);
-        in_range = decimal_to_integer(&decimal, &integer);
-        if (!in_range && span.end > span.point) {
-            double real;
-            decimal_to_real(&decimal, 64, &real);
-            if (fitting->options->strict)
-                return "is not a whole number; make the column numeric, or set strict=no to round";
-            in_range = fabs(real) < 0x1p53;
-            integer = in_range ? llround(real) : 0;
-        }
-    }
-    int bits = column->type.bits;
-    if (!in_range ||
-        (bits < 64 && (integer < -(INT64_C(1) << (bits - 1)) || integer >= INT64_C(1) << (bits - 1))))
-        return refuse_for_type(fitting, "is out of range for", column, "widen the column");
-    *value = value_scalar(VALUE_INTEGER, integer);
-    return NULL;
-}
-
-static const char *fit_decimal(Fitting *fitting, const Column *column, Value *value)
-{
-    double real;
-    if (read_nonfinite(value, &real)) {
-        *value = value_real(real);
-        fit_make_text(fitting->batch, value);
-        value->kind = VALUE_NUMBER;
-        return NULL;
-    }
-    Decimal decimal;
-    const char *problem = read_decimal(fitting, value, &decimal);
-    if (problem)
-        return problem;
-    const Type *type = &column->type;
-    DigitSpan span = decimal_span(&decimal);
-    bool zero = span.first == span.end;
-    if ((!zero && span.point - span.first > (type->size ? type->size - type->scale : MAX_WHOLE_DIGITS)) ||
-        (int64_t)decimal.fraction_length - decimal.exponent > MAX_FRACTION_DIGITS)
-        return refuse_for_type(fitting, "has too many digits for", column, "widen the column");
-    if (!zero && type->size && span.end - span.point > type->scale && fitting->options->strict)
-        return refuse_for_type(fitting, "would be rounded by", column, "widen the column, or set strict=no");
-    value->kind = VALUE_NUMBER;
-    return NULL;
-}
-
-const char *fit_real_of(Fitting *fitting, int bits, Value *value)
-{
-    double real = 0;
-    if (read_nonfinite(value, &real) ||
-        (value->kind == VALUE_REAL && (bits == 64 || (double)(float)real == real))) {
-        if (isnan(real) && !fitting->driver->real_holds_nan && fitting->options->strict)
-            return "would become NULL, as this database has no NaN; make the column text, or set strict=no";
-        *value = value_real(real);
-        return NULL;
-    }
-    Decimal decimal;
-    const char *problem = read_decimal(fitting, value, &decimal);
-    if (problem)
-        return problem;
-    if (!decimal_to_real(&decimal, bits, &real) && (fitting->options->strict || isinf(real)))
-        return fit_refuse(
-            fitting,
-            "would be rounded by a %d-bit float; use a column that keeps every digit, or set strict=no",
-            bits);
-    *value = value_real(real);
-    return NULL;
-}
-
-static const char *fit_real(Fitting *fitting, const Column *column, Value *value)
-{
-    return fit_real_of(fitting, column->type.bits, value);
 }
 
 bool fit_read_boolean(const Value *value, bool *truth)
@@ -198,7 +70,7 @@ static inline const char *fit_plain_text(Fitting *fitting, Value *value)
     if (G_UNLIKELY(value->kind == VALUE_BLOB && fitting->options->strict))
         return "is binary, and the column holds text; use a binary column, or set strict=no to store it as "
                "hex";
-    if (!is_text(value))
+    if (!fit_is_text(value))
         fit_make_text(fitting->batch, value);
     value->kind = VALUE_TEXT;
     const char *end = value->bytes + value->length;
@@ -217,7 +89,7 @@ static const char *fit_text(Fitting *fitting, const Column *column, Value *value
     while (column->type.padded && length && value->bytes[length - 1] == ' ')
         length--;
     if ((size_t)g_utf8_strlen(value->bytes, (gssize)length) > limit)
-        return refuse_for_type(fitting, "is too long for", column, "widen the column");
+        return fit_refuse_for_type(fitting, "is too long for", column, "widen the column");
     return NULL;
 }
 
@@ -235,103 +107,15 @@ static const char *fit_blob(Fitting *fitting, G_GNUC_UNUSED const Column *column
 {
     if (value->kind == VALUE_BLOB)
         return NULL;
-    if (!is_text(value) || (value->flags & VALUE_TAGGED))
+    if (!fit_is_text(value) || (value->flags & VALUE_TAGGED))
         return "is not binary; write it as \\x and pairs of hex digits";
     return fit_decode_blob(fitting->batch, value);
-}
-
-static char find_date_mark(const Value *text)
-{
-    const char *end = text->bytes + text->length;
-    const char *mark = scan_for(text->bytes, end, '/', '.', '-', '/');
-    return (char)(mark < end ? *mark : '/');
-}
-
-const char *fit_read_moment(Fitting *fitting, TypeKind kind, const Value *value, Moment *moment)
-{
-    if (value->kind >= VALUE_DATE && value->kind <= VALUE_TIMESTAMPTZ) {
-        *moment = moment_of_value(value);
-        return NULL;
-    }
-    const Options *options = fitting->options;
-    const char *pattern = time_pattern(options, kind);
-    TimeReading reading = TIME_UNREADABLE;
-    if (is_text(value) || value->kind == VALUE_NUMBER || (pattern && value->kind == VALUE_INTEGER)) {
-        Value text = *value;
-        fit_make_text(fitting->batch, &text);
-        value_trim(&text);
-        if ((pattern && time_read_pattern(pattern, text.bytes, text.length, moment)) ||
-            moment_parse(text.bytes, text.length, moment) ||
-            (options->date_format &&
-             time_read_pattern(options->date_format, text.bytes, text.length, moment)))
-            return NULL;
-        if (!pattern)
-            reading = time_read_loosely(text.bytes, text.length, moment);
-    }
-    const char *key = time_pattern_key(kind);
-    const char *clock = kind == TYPE_DATE ? "" : " %H:%M:%S";
-    if (reading == TIME_CERTAIN)
-        return NULL;
-    if (reading == TIME_AMBIGUOUS)
-        return fit_refuse(fitting, "could be more than one date; say which, as in %s=%%d%c%%m%c%%Y%s%s", key,
-                          find_date_mark(value), find_date_mark(value), clock,
-                          *clock ? " (or date_format, for dates alone)" : "");
-    if (pattern)
-        return fit_refuse(fitting, "does not match %s=%.80s", key, pattern);
-    if (kind == TYPE_TIME)
-        return "is not a time of day; write it as 23:59:00";
-    return fit_refuse(fitting, "is not a valid date; write it as 2021-01-31%s, or set %s",
-                      *clock ? " 23:59:00" : "", key);
-}
-
-static bool is_too_fine(const Moment *moment, int scale)
-{
-    int64_t unit = 1;
-    for (int digits = scale; scale != NO_SCALE && digits < 6; digits++)
-        unit *= 10;
-    return moment->too_fine || (unit > 1 && moment->micros % unit);
-}
-
-/* A date with a zero in it, or a time that is a duration. It loses the +00 that it may have been given. */
-static bool take_odd_time(Value *value)
-{
-    g_autofree char *text = value_to_string(value);
-    if (!is_text(value) ||
-        !g_regex_match_simple(
-            "^((\\d{4}-(00-\\d\\d|\\d\\d-00))( [\\d:.]+(\\+00)?)?|-?\\d{2,3}:\\d\\d:\\d\\d(\\.\\d+)?)\\z",
-            text, G_REGEX_RAW, 0))
-        return false;
-    *value = value_slice(VALUE_FIELD, value->bytes, strcspn(text, "+"));
-    return true;
-}
-
-static const char *fit_time(Fitting *fitting, const Column *column, Value *value)
-{
-    TypeKind kind = column->type.kind;
-    Moment moment = {0};
-    const char *problem = fit_read_moment(fitting, kind, value, &moment);
-    if (problem)
-        return fitting->driver->has_odd_times && take_odd_time(value) ? NULL : problem;
-    if (moment.has_date == (kind == TYPE_TIME))
-        return refuse_for_type(fitting, "is not a", column, "correct it");
-    if (moment.offset && kind != TYPE_TIMESTAMPTZ)
-        return refuse_for_type(fitting, "would lose its time zone in", column,
-                               "use timestamptz, or set strict=no");
-    if (kind == TYPE_DATE ? moment.micros || moment.too_fine : is_too_fine(&moment, column->type.scale))
-        return refuse_for_type(fitting, "is more precise than", column,
-                               "change the column, or set strict=no");
-    int64_t result = kind == TYPE_DATE && !moment.infinite ? moment.days : moment.micros;
-    if (moment.days < FIRST_DAY || moment.days > LAST_DAY ||
-        ((kind >= TYPE_TIMESTAMP || moment.infinite) && !moment_to_timestamp(&moment, &result)))
-        return refuse_for_type(fitting, "is out of range for", column, "correct it");
-    *value = value_scalar((ValueKind)(VALUE_DATE + (kind - TYPE_DATE)), result);
-    return NULL;
 }
 
 static const char *fit_uuid(Fitting *fitting, G_GNUC_UNUSED const Column *column, Value *value)
 {
     const char *problem = "is not a UUID; write 32 hex digits, as in 123e4567-e89b-12d3-a456-426614174000";
-    if (!is_text(value))
+    if (!fit_is_text(value))
         return problem;
     Value text = *value;
     value_trim(&text);
@@ -372,7 +156,8 @@ static const char *fit_other(Fitting *fitting, const Column *column, Value *valu
         char byte = value->bytes[i];
         places = byte == '.' ? 0 : places >= 0 && g_ascii_isdigit(byte) ? places + 1 : -1;
         if (places > column->type.scale && byte != '0')
-            return refuse_for_type(fitting, "would be rounded by", column, "shorten it, or set strict=no");
+            return fit_refuse_for_type(fitting, "would be rounded by", column,
+                                       "shorten it, or set strict=no");
     }
     return NULL;
 }
@@ -389,7 +174,7 @@ static const char *fit_money(Fitting *fitting, const Column *column, Value *valu
             return "is not an amount; write it as $1,234.50, or as a number";
     } else {
         Decimal decimal;
-        problem = read_decimal(fitting, value, &decimal);
+        problem = fit_read_decimal(fitting, value, &decimal);
         if (problem)
             return problem;
     }
@@ -423,13 +208,14 @@ static const char *check_elements(Fitting *fitting, const Column *column, const 
 
 static const char *fit_array(Fitting *fitting, const Column *column, Value *value)
 {
-    bool is_json = value->kind == VALUE_JSON || (is_text(value) && !json_check(value->bytes, value->length));
+    bool is_json =
+        value->kind == VALUE_JSON || (fit_is_text(value) && !json_check(value->bytes, value->length));
     if (is_json && *value->bytes == '[') {
         g_auto(Buffer) literal = {0};
         if (!array_append_from_json(&literal, value->bytes, value->length))
             return "has half of a surrogate pair, which is no character";
         *value = batch_store(fitting->batch, VALUE_TEXT, literal.data, literal.length);
-    } else if (!is_text(value) || !memchr(value->bytes, '{', value->length)) {
+    } else if (!fit_is_text(value) || !memchr(value->bytes, '{', value->length)) {
         return "is not an array; write it as {1,2} or [1,2]";
     }
     const char *problem = fit_plain_text(fitting, value);

@@ -17,7 +17,10 @@ bool survey_target(Transfer *transfer, GError **error)
         if (unit->is_elsewhere)
             continue;
         if (!unit->exists && !transfer->options->create && !transfer->options->before)
-            return fail(error, ENOENT, "there is no table %s, and create=no forbids making it", unit->label);
+            return fail(
+                error, ENOENT,
+                "there is no table %s, and create=no forbids making it; check the name, or set create=yes",
+                unit->label);
         if (unit->exists && !(unit->existing = driver->define(lease.db, &unit->target.table, error))) {
             g_prefix_error(error, "%s: ", unit->label);
             return false;

@@ -17,7 +17,9 @@ bool unit_prepare_table(Worker *worker, Unit *unit, GError **error)
     if (table)
         return db->driver->lock_table(db, &table->name, terms_lock(worker->transfer), error);
     if (!options->create)
-        return fail(error, ENOENT, "there is no such table, and create=no forbids making it");
+        return fail(
+            error, ENOENT,
+            "there is no such table, and create=no forbids making it; check the name, or set create=yes");
     if (!unit->definition && unit_input(unit)->path && !unit_define(worker, unit, error))
         return false;
     if (!unit->definition)

@@ -187,8 +187,10 @@ bool location_admit(const Surroundings *around, const char *path, GError **error
     for (char **folder = around->allowed_folders; folder && *folder; folder++)
         if (below(*folder, real))
             return true;
-    return !around->allowed_folders ||
-           fail(error, EACCES, "%s is outside the folders that --allow-path lets jobs reach", path);
+    return !around->allowed_folders || fail(error, EACCES,
+                                            "%s is outside the folders that --allow-path lets jobs reach; "
+                                            "use one of those, or mount with another --allow-path",
+                                            path);
 }
 
 static void log_for_store(void *transfer, const char *subject, const char *text)

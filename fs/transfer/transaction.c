@@ -12,9 +12,12 @@ static bool run_hook(Connection *db, const char *key, const char *statements, GE
 
 bool create_new_schemas(const Transfer *transfer, Connection *db, GError **error)
 {
-    for (guint i = 0; i < transfer->new_schemas->len; i++)
-        if (!db->driver->create_schema(db, transfer->new_schemas->pdata[i], error))
+    for (guint i = 0; i < transfer->new_schemas->len; i++) {
+        const char *name = transfer->new_schemas->pdata[i];
+        transfer_log(transfer, transfer->target->name, "making the new schema \"%s\"", name);
+        if (!db->driver->create_schema(db, name, error))
             return false;
+    }
     return true;
 }
 

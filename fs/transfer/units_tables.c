@@ -133,6 +133,10 @@ bool units_aim_at_tables(Transfer *transfer, const Location *to, GError **error)
     g_autofree char *schema = path->count == 2 ? name_decode(path->parts[1], strlen(path->parts[1])) : NULL;
     if (path->count == 2 && !schema)
         return fail(error, ERROR_DATA, "to: \"%s\" cannot be the name of a schema", path->parts[1]);
+    g_autofree char *before_dot = schema ? g_strndup(schema, strcspn(schema, ".")) : NULL;
+    if (!has_schema(&aim, schema) && has_schema(&aim, before_dot))
+        return fail(error, ERROR_DATA, "to: there is no schema \"%s\"; for a table, write %s/%s/%s", schema,
+                    to->source->name, before_dot, strchr(schema, '.') + 1);
     for (guint i = 0; i < transfer->inputs->len; i++)
         if (!aim_by_name(&aim, transfer->inputs->pdata[i], schema, error))
             return false;

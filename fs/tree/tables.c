@@ -169,7 +169,9 @@ static Intake *create_at(Provider *provider, const Path *path, const Caller *cal
     if (!place || !check_writable(place, error))
         return NULL;
     if (!place->exists && !place->options->create)
-        return fail_null(error, ENOENT, "there is no such table, and create=no forbids making it");
+        return fail_null(
+            error, ENOENT,
+            "there is no such table, and create=no forbids making it; check the name, or set create=yes");
     if (place->kind == PLACE_ROWS)
         return rows_intake_new(tree, path, g_steal_pointer(&place), appending);
     return caller_check_owner(caller, "writing a .ddl", error)

@@ -188,6 +188,8 @@ class MongoDatabase(Database):
 def mongo_server(folder: Path, port: int, is_replica_set: bool) -> Iterator[None]:
     command = [find_server("mongod"), "--dbpath", folder, "--bind_ip", HOST, "--port", port, "--nounixsocket"]
     command += ["--wiredTigerCacheSizeGB", "2", *(["--replSet", "one"] if is_replica_set else [])]
+    # It would call statfs on every mount each second, which wakes other tests' daemons and keeps them busy.
+    command += ["--setParameter", "diagnosticDataCollectionEnabled=false"]
     with running(command, port, folder / "log", {"PATH": "/usr/bin"}), closing(
         Mongo(port, "none").client
     ) as client:

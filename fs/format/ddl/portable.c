@@ -405,7 +405,6 @@ static bool rewrite_operator(Rewriter *rewriter)
 static char *rewrite(Token *rest, const Shape *shape, Purpose purpose, const char *stops, bool enclose,
                      TypeKind *kind)
 {
-
     g_autoptr(GString) out = g_string_new(NULL);
     Rewriter rewriter = {
         .token = *rest, .shape = shape, .out = out, .purpose = purpose, .wants_operand = true};
