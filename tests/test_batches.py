@@ -114,7 +114,8 @@ def test_batches_that_overlap_keep_apart_and_show_their_progress(mount, db, new_
     with locked(target, "t"):
         for count, name in enumerate("ab", 1):
             jobs.start(
-                f"{name} from={db.folder}/v to=target/public/t mode=append service=products param.region={name}"
+                f"{name} from={db.folder}/v to=target/public/t mode=append "
+                f"service=products param.region={name}"
             )
             wait_until(
                 lambda: sum(row["elapsed"] > 0 for row in service.rows("batches")) == count, "it shows"

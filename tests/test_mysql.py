@@ -14,7 +14,8 @@ from support.more_databases import MariadbDatabase
 from support.tables import PEOPLE, PEOPLE_CSV, create_numbered, create_people, numbered_csv
 from support.waiting import wait_until
 
-ODD_COLUMNS = """id integer PRIMARY KEY, big bigint unsigned, flag tinyint(1), bits bit(64), mood enum('it''s','b'),
+ODD_COLUMNS = """id integer PRIMARY KEY, big bigint unsigned, flag tinyint(1), bits bit(64),
+    mood enum('it''s','b'),
     some set('a','b'), doc json, day date, at datetime(6), instant timestamp(3) NULL, span time, f float,
     padded int(5) zerofill, y year, b binary(2), old varchar(9) CHARACTER SET latin1"""
 ODD_CSV = """id,big,flag,bits,mood,some,doc,day,at,instant,span,f,padded,y,b,old

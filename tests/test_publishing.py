@@ -89,8 +89,9 @@ def test_no_url_leaves_the_published_tables(serve, db):
     if db.engine == "postgres":
         db.execute("CREATE SCHEMA hidden; CREATE TABLE hidden.people AS SELECT 'secret' AS v")
     site = serve()
-    paths = """/ /people.ddl /people.schema /nginx.conf /../.queries/ /../../.jobs/log /%2e%2e/hidden/people.csv
-               /@where=id=1/people.csv /%40where=id=1/people.csv /people.csv?where=id=1 /people.csv?limit=1&where=id=1
+    paths = """/ /people.ddl /people.schema /nginx.conf /../.queries/ /../../.jobs/log
+               /%2e%2e/hidden/people.csv /@where=id=1/people.csv /%40where=id=1/people.csv
+               /people.csv?where=id=1 /people.csv?limit=1&where=id=1
                /people.csv?limit=1/@where=id=1 /people.csv?find=id:1/../../hidden /people.csv?%77here=id=1
                /people.csv?limit=1%26where=id=1 /people.csv?columns=id;where=1 /people.csv?limit=x"""
 

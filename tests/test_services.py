@@ -87,7 +87,8 @@ def test_rule_views_can_be_published_before_the_plugins_that_read_them(service, 
 
 def test_rules_change_through_their_file_or_their_view(deployed, db, sh):
     sh(
-        f"sed -i s/EUR/CHF/ {deployed.path}/rules/product.csv; echo web,1 >> {deployed.path}/rules/product.csv"
+        f"sed -i s/EUR/CHF/ {deployed.path}/rules/product.csv; "
+        f"echo web,1 >> {deployed.path}/rules/product.csv"
     )
     assert db.value("SELECT currency FROM products WHERE id = 1") == "CHF"
 
@@ -132,14 +133,17 @@ def test_a_hub_whose_columns_change_keeps_its_grants_owner_and_comment(mount, po
     service = Service(mount(postgres), postgres)
     service.deploy_example()
     postgres.execute(
-        """GRANT SELECT ON products TO pg_monitor WITH GRANT OPTION; GRANT UPDATE (name) ON products TO PUBLIC;
+        """GRANT SELECT ON products TO pg_monitor WITH GRANT OPTION;
+           GRANT UPDATE (name) ON products TO PUBLIC;
            COMMENT ON VIEW products IS 'it''s ours'; ALTER VIEW products OWNER TO pg_read_all_data;
            ALTER VIEW products SET (security_barrier); COMMENT ON COLUMN products.name IS 'shown';
-           ALTER VIEW products ALTER name SET DEFAULT 'x'; CREATE RULE r AS ON INSERT TO products DO INSTEAD NOTHING;
+           ALTER VIEW products ALTER name SET DEFAULT 'x';
+           CREATE RULE r AS ON INSERT TO products DO INSTEAD NOTHING;
            ALTER DEFAULT PRIVILEGES GRANT DELETE ON TABLES TO PUBLIC"""
     )
     query = """SELECT relowner, relacl::text, obj_description(oid), attacl::text, reloptions, atthasdef,
-               col_description(oid, attnum), (SELECT count(*) FROM pg_rewrite WHERE ev_class = c.oid) FROM pg_class c
+               col_description(oid, attnum), (SELECT count(*) FROM pg_rewrite WHERE ev_class = c.oid)
+               FROM pg_class c
                JOIN pg_attribute ON attrelid = oid AND attname = 'name' WHERE relname = 'products'"""
     before = postgres.rows(query)
 
@@ -155,7 +159,8 @@ def test_a_hub_whose_columns_change_keeps_its_grants_owner_and_comment(mount, po
 )
 def test_a_failed_publish_is_recorded_and_leaves_the_last_version(deployed, db, breakage):
     db.execute(
-        "CREATE VIEW names AS SELECT name FROM products; CREATE VIEW new_products AS SELECT * FROM web_products"
+        "CREATE VIEW names AS SELECT name FROM products; "
+        "CREATE VIEW new_products AS SELECT * FROM web_products"
     )
     deployed.define(
         columns="id" if "column" in breakage else "id,name",

@@ -279,8 +279,8 @@ def test_steps_read_fields_as_the_pipe_spells_them(on_file):
 
 def test_postgres_types_are_compared_by_value_or_refused(mount, postgres):
     postgres.execute(
-        """CREATE TABLE t AS SELECT m::money, timestamptz '2022-01-29 01:58:52.2+00' AS at, interval '1 day' AS i,
-           12345678901234567890 + m AS n FROM unnest('{1000, -3, 20}'::int[]) m"""
+        """CREATE TABLE t AS SELECT m::money, timestamptz '2022-01-29 01:58:52.2+00' AS at,
+           interval '1 day' AS i, 12345678901234567890 + m AS n FROM unnest('{1000, -3, 20}'::int[]) m"""
     )
     pipes = Pipes(mount(postgres))
 

@@ -90,9 +90,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Statement, statement_clear)
 bool odbc_fail(Odbc *odbc, SQLSMALLINT kind, SQLHANDLE handle, GError **error);
 /* Judges what a call on the statement has returned. */
 bool statement_check(const Statement *statement, SQLRETURN outcome, GError **error);
-Watch *statement_watch(const Statement *statement);
-#define WATCH_STATEMENT(statement)                                                                           \
-    G_GNUC_UNUSED __attribute__((cleanup(watch_end))) __auto_type watching = statement_watch(statement)
+Watch *statement_aim_watch(const Statement *statement);
+#define WATCH_STATEMENT(statement) WATCH(statement_aim_watch(statement), (statement)->odbc->base.cancel)
 /* Our SQL has names in double quotes, and gets the database's own here. */
 char *odbc_requote(const Odbc *odbc, const char *sql);
 /* Runs SQL as it stands, with the statement's values. */

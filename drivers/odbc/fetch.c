@@ -133,7 +133,7 @@ static bool take_value(const Fetcher *self, Batch *batch, size_t i, const char *
                     "column \"%s\" has text that is not UTF-8; set the ODBC driver's character set to that",
                     column->name);
     /* A digit, or from MariaDB's BIT(1) the bit itself. */
-    if (type->kind == TYPE_BOOLEAN && length == 1 && memchr("01\0\1", *bytes, 4))
+    if (type->kind == TYPE_BOOLEAN && length == 1 && ((guchar)*bytes <= 1 || *bytes == '0' || *bytes == '1'))
         *value = value_scalar(VALUE_BOOLEAN, *bytes & 1);
     else if (type_is_numeric(type->kind))
         *value = take_number(batch, type, *value);

@@ -44,10 +44,10 @@ bool statement_check(const Statement *statement, SQLRETURN outcome, GError **err
            odbc_fail(statement->odbc, SQL_HANDLE_STMT, statement->handle, error);
 }
 
-Watch *statement_watch(const Statement *statement)
+Watch *statement_aim_watch(const Statement *statement)
 {
     statement->odbc->running = statement->handle;
-    return watch_begin(statement->odbc->watch, statement->odbc->base.cancel);
+    return statement->odbc->watch;
 }
 
 char *odbc_requote(const Odbc *odbc, const char *sql)

@@ -13,5 +13,7 @@ Watch *watch_begin(Watch *watch, Cancel *cancel);
 void watch_end(Watch **watch);
 
 /* Watches until the end of the enclosing block. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): this is a declaration */
 #define WATCH(watch, cancel)                                                                                 \
-    G_GNUC_UNUSED __attribute__((cleanup(watch_end))) __auto_type watching = watch_begin(watch, cancel)
+    G_GNUC_UNUSED __attribute__((cleanup(watch_end))) Watch *watching = watch_begin(watch, cancel)
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -50,7 +50,8 @@ class Service:
     def create_plugins(self) -> None:
         for number, name in enumerate(["crm", "web"], 1):
             self.db.execute(
-                f"""CREATE VIEW {name}_products AS SELECT currency, 'from {name}' AS name, {number} AS id, 0 AS extra
+                f"""CREATE VIEW {name}_products AS
+                    SELECT currency, 'from {name}' AS name, {number} AS id, 0 AS extra
                     FROM product_rules WHERE plugin = '{name}'"""
             )
 
