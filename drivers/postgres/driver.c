@@ -33,6 +33,7 @@ const DatabaseDriver POSTGRES_DRIVER = {
 
     .begin_write = pg_begin_write,
     .lock_table = pg_lock_table,
+    .reserve_name = pg_reserve_name,
     .write = pg_write,
     .relay = pg_relay,
     .savepoint = pg_savepoint,

@@ -118,6 +118,7 @@ bool pg_join_snapshot(Connection *db, const char *name, const TableName *tables,
                       const Options *options, GError **error);
 bool pg_begin_write(Connection *db, const Options *options, GError **error);
 bool pg_lock_table(Connection *db, const TableName *name, LoadMode mode, GError **error);
+bool pg_reserve_name(Connection *db, const TableName *name, GError **error);
 bool pg_set_row_security(Postgres *pg, bool on, GError **error);
 /* Puts a schema on the search path, alone or first. Returns the old path, for pg_leave_schema. */
 char *pg_enter_schema(Postgres *pg, const char *schema, bool alone, GError **error);

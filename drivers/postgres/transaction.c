@@ -147,6 +147,18 @@ bool pg_lock_table(Connection *db, const TableName *name, LoadMode mode, GError 
     return pg_run(pg_of(db), error, "LOCK %T IN %s MODE", name, LOCKS[mode]);
 }
 
+bool pg_reserve_name(Connection *db, const TableName *name, GError **error)
+{
+    g_autofree char *key = sql_format("spoolfs %T", name);
+    /* A session that has found a name missing remembers that until it locks a table that it does not hold
+     * yet. Any will do. */
+    return pg_run(pg_of(db), error, "SELECT pg_advisory_xact_lock(hashtextextended(%Q, 0))", key) &&
+           pg_script(pg_of(db),
+                     "SAVEPOINT refresh; SELECT FROM pg_catalog.pg_seclabel LIMIT 0;"
+                     " ROLLBACK TO refresh; RELEASE refresh",
+                     error);
+}
+
 bool pg_set_row_security(Postgres *pg, bool on, GError **error)
 {
     if (pg->row_security == on)

@@ -144,7 +144,9 @@ bool service_create(ServiceRef ref, GError **error)
     int64_t format;
     if (!service_name_is_valid(ref.name))
         return fail(error, ERROR_DATA, "a service's name has only letters, digits, _ and -");
-    return begin(&service, ref, SERVICE_WRITE, error) && find_format(&service, &format, error) &&
+    return begin(&service, ref, SERVICE_WRITE, error) &&
+           db_reserve_name(service.db, &(TableName){service.schema, (char *)VIEWER_REGISTER}, error) &&
+           find_format(&service, &format, error) &&
            (!format || fail(error, EEXIST, "the service exists already")) &&
            db_run(service.db, error,
                   "CREATE TABLE IF NOT EXISTS %N." VIEWER_REGISTER

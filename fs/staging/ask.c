@@ -29,6 +29,17 @@ bool db_find_table(Connection *db, const TableName *name, Table **table, GError 
     return false;
 }
 
+bool db_reserve_name(Connection *db, const TableName *name, GError **error)
+{
+    return !db->driver->reserve_name || db->driver->reserve_name(db, name, error);
+}
+
+bool db_find_or_reserve(Connection *db, const TableName *name, Table **table, GError **error)
+{
+    return db_find_table(db, name, table, error) &&
+           (*table || (db_reserve_name(db, name, error) && db_find_table(db, name, table, error)));
+}
+
 bool db_conclude(Connection *db, GError *failure, bool *undone, GError **error)
 {
     *undone = failure && error_code(failure) != ERROR_CANCELLED && error_code(failure) != EBUSY &&

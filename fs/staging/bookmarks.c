@@ -7,11 +7,11 @@ static TableName shelf_of(const Bookmarks *at)
     return (TableName){at->table->schema, (char *)at->shelf};
 }
 
-static bool find_shelf(const Bookmarks *at, bool *exists, GError **error)
+static bool find_shelf(const Bookmarks *at, bool to_make, bool *exists, GError **error)
 {
     TableName name = shelf_of(at);
     g_autoptr(Table) shelf = NULL;
-    if (!db_find_table(at->db, &name, &shelf, error))
+    if (!(to_make ? db_find_or_reserve : db_find_table)(at->db, &name, &shelf, error))
         return false;
     *exists = shelf != NULL;
     return !shelf || shelf->shape->count == COLUMNS ||
@@ -23,7 +23,7 @@ bool bookmarks_prepare(const Bookmarks *at, GError **error)
 {
     TableName name = shelf_of(at);
     bool exists;
-    if (find_shelf(at, &exists, error) &&
+    if (find_shelf(at, true, &exists, error) &&
         (exists || db_run(at->db, error,
                           "CREATE TABLE %T (relation text NOT NULL, owner text NOT NULL, mark text NOT NULL,"
                           " PRIMARY KEY (relation, owner))",
@@ -37,7 +37,7 @@ Answer *bookmarks_list(const Bookmarks *at, GError **error)
 {
     TableName name = shelf_of(at);
     bool exists;
-    if (!find_shelf(at, &exists, error))
+    if (!find_shelf(at, false, &exists, error))
         return NULL;
     return exists ? db_ask_with(at->db, PARAMETERS(at->table->name), error,
                                 "SELECT relation, owner, mark FROM %T%s ORDER BY 1, 2", &name,

@@ -59,7 +59,7 @@ bool error_table_prepare(const Transfer *transfer, Connection *db, GError **erro
     g_autoptr(Table) definition = table_new(name->schema, name->name);
     for (size_t i = 0; i < ERRORS_COLUMNS; i++)
         shape_add(definition->shape, ERROR_COLUMN_NAMES[i], type_of(TYPE_TEXT));
-    if (db_find_table(db, name, &table, error) &&
+    if (db_find_or_reserve(db, name, &table, error) &&
         (table ? check_columns(table, transfer->options->recycle, error)
                : db->driver->create_table(db, definition, error)))
         return true;

@@ -1,5 +1,7 @@
 #include "transfer/marks.h"
 
+#include "staging/ask.h"
+
 enum { TARGET, OWNER, KIND, DETAIL, ROWS, REJECTED, FIELDS };
 
 static void mark_free(void *pointer)
@@ -104,6 +106,25 @@ bool marks_read(Connection *db, const char *schema, bool locking, GPtrArray *mar
         *exists = table != NULL;
     return !table || ((!locking || db->driver->lock_table(db, &table->name, MODE_REPLACE, error)) &&
                       read_marks(db, table, marks, error));
+}
+
+bool marks_glance(Connection *db, const char *schema, GPtrArray *marks, GError **error)
+{
+    if (!db->driver->reserve_name)
+        return marks_read(db, schema, false, marks, NULL, error);
+    g_autoptr(GError) cause = NULL;
+    if (!db->driver->savepoint(db, SAVEPOINT_SET, error))
+        return false;
+    if (marks_read(db, schema, false, marks, NULL, &cause) || error_code(cause) == ENOENT)
+        return db->driver->savepoint(db, SAVEPOINT_UNDO, error);
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return false;
+}
+
+bool marks_take_turn(Connection *db, const char *schema, GError **error)
+{
+    TableName name = table_in(schema);
+    return db_reserve_name(db, &name, error);
 }
 
 bool marks_drop_table(Connection *db, const char *schema, GError **error)

@@ -153,6 +153,7 @@ struct Transfer {
     bool has_progress; /* an earlier run left marks on its tables */
     bool resumes;
     bool keeps_progress;
+    bool is_closing; /* its last transaction, which runs alone, has begun */
     pthread_mutex_t committing;
 };
 

@@ -109,7 +109,7 @@ bool progress_read(Transfer *transfer, Connection *db, GError **error)
     g_autoptr(GPtrArray) schemas = schemas_written(transfer);
     for (guint s = 0; s < schemas->len; s++) {
         g_autoptr(GPtrArray) marks = marks_new();
-        if (!marks_read(db, schemas->pdata[s], false, marks, NULL, error))
+        if (!marks_glance(db, schemas->pdata[s], marks, error))
             return false;
         for (guint i = marks->len; i-- > 0;) {
             Unit *unit = unit_for(transfer, schemas->pdata[s], marks->pdata[i]);
@@ -137,6 +137,9 @@ bool progress_mark(const Transfer *transfer, Connection *db, const Unit *unit, c
      * clash. */
     if (!transfer->keeps_progress || (progress_find(unit, kind, number) && strcmp(kind, MARK_SHARD) != 0))
         return true;
+    /* The last transaction will lock the table, and so must not queue for that after writing there. */
+    if (transfer->is_closing && !transfer->share && !marks_take_turn(db, unit->target.table.schema, error))
+        return false;
     /* A share locks the table before it writes there. Two that had written first would deadlock over that. */
     g_autoptr(GPtrArray) marks = transfer->share ? g_ptr_array_ref(unit->held_marks) : marks_new();
     g_ptr_array_add(marks, mark_new(unit, kind, number, content));
@@ -163,7 +166,7 @@ static bool revise(const Transfer *transfer, Connection *db, const char *schema,
 {
     bool exists;
     g_autoptr(GPtrArray) marks = marks_new();
-    if (!marks_read(db, schema, true, marks, &exists, error))
+    if (!marks_take_turn(db, schema, error) || !marks_read(db, schema, true, marks, &exists, error))
         return false;
     for (guint i = marks->len; i-- > 0;)
         if (is_obsolete(transfer, unit_for(transfer, schema, marks->pdata[i]), marks->pdata[i], opening))

@@ -104,6 +104,8 @@ static bool transact(Worker *worker, Step *step, GError **error)
 {
     Transfer *transfer = worker->transfer;
     Connection *db = worker->writer.db;
+    if (step->is_last)
+        transfer->is_closing = true;
     if (!db->driver->begin_write(db, transfer->options, error) ||
         (step->is_first && !open_job(transfer, db, error)) || !step->work(worker, step, error))
         return false;

@@ -181,6 +181,9 @@ struct DatabaseDriver {
     bool (*begin_write)(Connection *db, const Options *options, GError **error);
     /* Keeps out whatever would conflict with a load in this mode, until the transaction ends. */
     bool (*lock_table)(Connection *db, const TableName *name, LoadMode mode, GError **error);
+    /* Optional, where several transactions write at once: locks a name until the transaction ends, whether or
+     * not a table has it. It keeps out only those who reserve the same name. */
+    bool (*reserve_name)(Connection *db, const TableName *name, GError **error);
     /* Loads a locked table, in a mode that has no strategy. Each value is NULL or has been conformed to its
      * column. A typed column gets the kind of value that its type names, with NUMBER for a decimal, and TEXT
      * for JSON, a UUID, an array or TYPE_OTHER; under strict=no it may also get a FIELD, for the database to
