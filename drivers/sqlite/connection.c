@@ -169,6 +169,15 @@ void sqlite_disconnect(Connection *db)
     g_free(sqlite);
 }
 
+/* The files behind temporary tables keep their largest size for as long as the temporary database is open,
+ * which is when it has a file name. A change of temp_store closes it. */
+static bool close_temporary_files(Connection *db)
+{
+    return !sqlite3_db_filename(sqlite_of(db)->handle, "temp") ||
+           (sqlite_run(db, NULL, "PRAGMA temp_store = FILE") &&
+            sqlite_run(db, NULL, "PRAGMA temp_store = DEFAULT"));
+}
+
 bool sqlite_reset(Connection *db)
 {
     Sqlite *sqlite = sqlite_of(db);
@@ -178,5 +187,6 @@ bool sqlite_reset(Connection *db)
     if (!sqlite3_get_autocommit(sqlite->handle) && !sqlite_run(db, NULL, "ROLLBACK"))
         return false;
     g_autofree char *identity = identify(sqlite->path);
-    return g_strcmp0(identity, db->identity) == 0 && sqlite_run(db, NULL, "PRAGMA query_only = ON");
+    return g_strcmp0(identity, db->identity) == 0 && close_temporary_files(db) &&
+           sqlite_run(db, NULL, "PRAGMA query_only = ON");
 }

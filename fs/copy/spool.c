@@ -4,16 +4,27 @@
 #include <glib/gstdio.h>
 #include <unistd.h>
 
+/* A file that never has a name cannot be left behind by a crash. Not every file system can make one. */
+static int open_nameless(const char *folder)
+{
+    int fd = open(folder, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        return fd;
+    g_autofree char *path = g_build_filename(folder, "spoolfs-XXXXXX", NULL);
+    fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        g_unlink(path);
+    return fd;
+}
+
 Spool *spool_new(SpoolFolder *folder, GError **error)
 {
-    g_autofree char *path = g_build_filename(folder->path, "spoolfs-XXXXXX", NULL);
-    int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+    int fd = open_nameless(folder->path);
     if (fd < 0) {
         error_set_errno(error, "cannot make a spool file in %s", folder->path);
         error_append(error, "; choose another folder with --spool");
         return NULL;
     }
-    g_unlink(path);
     Spool *spool = g_new(Spool, 1);
     *spool = (Spool){folder, fd, 0};
     return spool;
