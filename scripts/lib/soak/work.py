@@ -8,13 +8,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from soak.model import Outcome, Rows, Table, Violation, judge_file, make_rows, spell_file
+from soak.model import Model, Outcome, Rows, Table, Violation, judge_file, make_rows, spell_file
 from soak.schedule import COPIES, JOBS, READS, Order
 from soak.site import Site
 from soak.task import Command, Task
 
 Change = Mapping[Table, Rows]
 
+# These commit more than once, and promise that a second run completes the first.
+RESUMABLE = ("table job", "shard job")
 RUN_OUTCOMES = {
     "done": Outcome.DONE,
     "failed": Outcome.REFUSED,
@@ -124,19 +126,13 @@ class Job(Work):
         ):
             raise Violation(f"wait gave {self.complaint()}, and the run is {self.result['state']}")
         self.outcome = RUN_OUTCOMES[self.result["state"]]
-        if self.order.kind == "shard job" and self.outcome is not Outcome.DONE:
+        if self.order.kind == "table job" and self.outcome is not Outcome.DONE:
+            self._judge_each_table()
+        if self.order.kind in RESUMABLE and self.outcome is not Outcome.DONE:
             self._resume()
 
     def transactions(self) -> Sequence[tuple[Change, Outcome]]:
-        if self.order.kind == "shard job":
-            return [(self.change, Outcome.DONE)]
-        if self.order.kind != "table job" or self.outcome is Outcome.DONE:
-            return super().transactions()
-        states = {entry["to"]: entry["state"] for entry in self.result["tables"]}
-        return [
-            ({table: rows}, TABLE_OUTCOMES[states.get(str(table), "pending")])
-            for table, rows in self.change.items()
-        ]
+        return [(self.change, Outcome.DONE)] if self.order.kind in RESUMABLE else super().transactions()
 
     def judge_output(self, versions: Mapping[Table, Sequence[Rows]]) -> None:
         if self.order.kind != "export job":
@@ -163,8 +159,14 @@ class Job(Work):
             "commit=table" if kind == "table job" else "commit=job",
         ]
 
+    def _judge_each_table(self) -> None:
+        states = {entry["to"]: entry["state"] for entry in self.result["tables"]}
+        found = self.site.databases.contents()
+        model = Model(self.site.model.tables)
+        for table, rows in self.change.items():
+            model.settle({table: rows}, TABLE_OUTCOMES[states.get(str(table), "pending")], found)
+
     def _resume(self) -> None:
-        """Shards promise no atomicity, but that a second run completes the table."""
         again = Task(self.commands("resume=yes"))
         again.run()
         if again.status != 0:
