@@ -65,4 +65,4 @@ cli_sources = files(
   'mount/session.c', 'mount/unmount.c', 'mount/upload.c',
   'cli/config.c', 'cli/daemon.c', 'cli/main.c', 'cli/mount_command.c', 'cli/progress_bar.c', 'cli/run_command.c',
   'web/nginx.c', 'web/openapi.c', 'web/survey.c',
-  'cli/publish_command.c', 'cli/setup.c', 'cli/sources.c')
+  'cli/arguments.c', 'cli/fstab.c', 'cli/help.c', 'cli/mount_helper.c', 'cli/publish_command.c', 'cli/setup.c', 'cli/sources.c')

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <stdio.h>
+
 #include "tree/tree.h"
 
 typedef enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_UNKNOWN } ExitCode;
@@ -11,6 +13,10 @@ ExitCode mount_command(int count, char **arguments);
 ExitCode unmount_command(int count, char **arguments);
 ExitCode run_command(int count, char **arguments);
 ExitCode publish_command(int count, char **arguments);
+/* Returns one of mount(8)'s exit codes. */
+int mount_helper(int count, char **arguments);
+
+void print_usage(FILE *stream);
 void print_help(void);
 
 /* What the command line says about sources. */

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -43,4 +45,23 @@ void daemon_ready(int parent)
     if (chdir("/") < 0 || write(parent, "", 1) < 0)
         g_warning("cannot detach: %s", g_strerror(errno));
     close(parent);
+}
+
+void daemon_notify_systemd(void)
+{
+    static const char READY[] = "READY=1";
+    const char *path = g_getenv("NOTIFY_SOCKET");
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = path ? g_strlcpy(address.sun_path, path, sizeof address.sun_path) : 0;
+    if (!length || length >= sizeof address.sun_path)
+        return;
+    /* That is how systemd writes an abstract address. */
+    if (*path == '@')
+        *address.sun_path = '\0';
+    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || sendto(fd, READY, strlen(READY), 0, (struct sockaddr *)&address,
+                         (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length)) < 0)
+        g_warning("cannot tell systemd that the mount is ready: %s", g_strerror(errno));
+    if (fd >= 0)
+        close(fd);
 }

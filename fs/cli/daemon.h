@@ -8,3 +8,6 @@ int daemon_start(const char *mount_point, GError **error);
 
 /* Lets go of the terminal and the working directory, and releases the parent. */
 void daemon_ready(int parent);
+
+/* Lets the units that wait for this one start. Does nothing unless systemd asked for it. */
+void daemon_notify_systemd(void);

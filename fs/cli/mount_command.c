@@ -47,10 +47,12 @@ static void on_mounted(void *context)
     const Mounted *mounted = context;
     if (mounted->parent >= 0)
         daemon_ready(mounted->parent);
+    else
+        daemon_notify_systemd();
     jobs_schedule(mounted->jobs);
 }
 
-static ExitCode serve(Tree *tree, const Setup *given, MountSettings settings, int parent, GError **error)
+static ExitCode serve(Tree *tree, const Arguments *given, MountSettings settings, int parent, GError **error)
 {
     Surroundings around = setup_surroundings(given, tree, settings.mount_point, NULL);
     g_autoptr(Jobs) jobs = jobs_open(&around, tree->activity, error);
@@ -67,18 +69,9 @@ static ExitCode serve(Tree *tree, const Setup *given, MountSettings settings, in
 
 ExitCode mount_command(int count, char **arguments)
 {
-    gboolean foreground = false, allow_drop = false, verbose = false;
-    g_auto(GStrv) fuse_options = NULL;
-    const GOptionEntry entries[] = {
-        {"foreground", 'f', 0, G_OPTION_ARG_NONE, &foreground},
-        {"allow-drop", 0, 0, G_OPTION_ARG_NONE, &allow_drop},
-        {"verbose", 0, 0, G_OPTION_ARG_NONE, &verbose},
-        {"options", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &fuse_options},
-        {0},
-    };
-    g_auto(Setup) given = {0};
+    g_auto(Arguments) given = {0};
     g_autoptr(GError) error = NULL;
-    if (!setup_parse(&given, arguments, entries, &error))
+    if (!arguments_parse(&given, FOR_MOUNT, arguments, &error))
         return cli_fail(EXIT_USAGE, error);
     hide_locations(count, arguments);
     if (given.help) {
@@ -91,21 +84,21 @@ ExitCode mount_command(int count, char **arguments)
         return cli_fail(EXIT_USAGE, error);
     }
     g_autoptr(Tree) tree = tree_new();
-    tree->allow_drop = allow_drop;
+    tree->allow_drop = given.allow_drop;
     ExitCode code = setup_sources(&given, given.words + 2, false, tree, &error);
     if (code != EXIT_DONE)
         return cli_fail(code, error);
     g_autofree char *mount_point = find_mount_point(given.words[1], &error);
     int parent = -1;
-    if (!mount_point || (!foreground && (parent = daemon_start(mount_point, &error)) < 0))
+    if (!mount_point || (!given.foreground && (parent = daemon_start(mount_point, &error)) < 0))
         return cli_fail(EXIT_FAILED, error);
     tune_process();
     if (!connect_sources(tree, &error) || !setup_folders(&given, mount_point, tree, &error) ||
         !(tree->activity = activity_new(tree->state_folder, &error)))
         return cli_fail(EXIT_FAILED, error);
-    tree->activity->echoes = verbose;
-    code = serve(tree, &given, (MountSettings){mount_point, fuse_options, given.quiet, on_mounted}, parent,
-                 &error);
+    tree->activity->echoes = given.verbose;
+    code = serve(tree, &given, (MountSettings){mount_point, given.fuse_options, given.quiet, on_mounted},
+                 parent, &error);
     return code == EXIT_DONE ? code : cli_fail(code, error);
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/arguments.h"
 #include "cli/cli.h"
 #include "web/site.h"
 
@@ -61,37 +62,24 @@ static bool write_site(const Site *site, const char *folder, GError **error)
 
 ExitCode publish_command(G_GNUC_UNUSED int count, char **arguments)
 {
-    gboolean help = false, writable = false;
-    g_autofree char *out = NULL, *listen = NULL, *password_file = NULL;
-    const GOptionEntry entries[] = {
-        {"help", 'h', 0, G_OPTION_ARG_NONE, &help},
-        {"out", 0, 0, G_OPTION_ARG_FILENAME, &out},
-        {"listen", 0, 0, G_OPTION_ARG_STRING, &listen},
-        {"writable", 0, 0, G_OPTION_ARG_NONE, &writable},
-        {"password-file", 0, 0, G_OPTION_ARG_FILENAME, &password_file},
-        {0},
-    };
-    g_autoptr(GOptionContext) parser = g_option_context_new(NULL);
-    g_auto(GStrv) words = g_strdupv(arguments);
+    g_auto(Arguments) given = {0};
     g_autoptr(GError) error = NULL;
-    g_option_context_set_help_enabled(parser, false);
-    g_option_context_add_main_entries(parser, entries, NULL);
-    if (!g_option_context_parse_strv(parser, &words, &error))
+    if (!arguments_parse(&given, FOR_PUBLISH, arguments, &error))
         return cli_fail(EXIT_USAGE, error);
-    if (help) {
+    if (given.help) {
         print_help();
         return EXIT_DONE;
     }
-    g_auto(Site) site = {.is_writable = writable};
-    if (!((out && g_strv_length(words) == 2) ||
+    g_auto(Site) site = {.is_writable = given.writable};
+    if (!((given.out && g_strv_length(given.words) == 2) ||
           fail(&error, ERROR_DATA, "publish takes MOUNTPOINT/SOURCE/SCHEMA and --out DIR")) ||
-        !take_guards(&site, listen ? listen : USUAL_ADDRESS, password_file, &error))
+        !take_guards(&site, given.listen ? given.listen : USUAL_ADDRESS, given.password_file, &error))
         return cli_fail(EXIT_USAGE, error);
-    if (!site_survey(&site, words[1], &error) || !write_site(&site, out, &error))
+    if (!site_survey(&site, given.words[1], &error) || !write_site(&site, given.out, &error))
         return cli_fail(error->domain == SPOOLFS_ERROR && error_code(error) == ERROR_DATA ? EXIT_USAGE
                                                                                           : EXIT_FAILED,
                         error);
-    g_autofree char *quoted = g_shell_quote(out);
+    g_autofree char *quoted = g_shell_quote(given.out);
     printf("To serve %u tables at http://%s/, run: nginx -p %s -c nginx.conf\n", site.tables->len,
            site.listen, quoted);
     return EXIT_DONE;

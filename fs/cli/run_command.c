@@ -161,7 +161,7 @@ static ExitCode watch(View *view, bool json, GError **error)
     return record.state == RUN_UNKNOWN ? EXIT_UNKNOWN : EXIT_FAILED;
 }
 
-static ExitCode run_order(const Order *order, const Setup *given, Tree *tree, bool json, GError **error)
+static ExitCode run_order(const Order *order, const Arguments *given, Tree *tree, GError **error)
 {
     g_autofree char *here = g_get_current_dir();
     Surroundings around = setup_surroundings(given, tree, NULL, here);
@@ -173,18 +173,18 @@ static ExitCode run_order(const Order *order, const Setup *given, Tree *tree, bo
     set_interrupts(interrupt);
     View view = {
         jobs, jobs_start(jobs, order->name ? order->name : UNNAMED, order->keys, order->name != NULL, error),
-        given->quiet ? NULL
-        : json       ? stderr
-                     : stdout,
+        given->quiet  ? NULL
+        : given->json ? stderr
+                      : stdout,
         !given->quiet && isatty(STDERR_FILENO)};
-    ExitCode code = view.id                            ? watch(&view, json, error)
+    ExitCode code = view.id                            ? watch(&view, given->json, error)
                     : error_code(*error) == ERROR_DATA ? EXIT_USAGE
                                                        : EXIT_FAILED;
     set_interrupts(SIG_DFL);
     return code;
 }
 
-static ExitCode serve(const Setup *given, Tree *tree, GError **error)
+static ExitCode serve(const Arguments *given, Tree *tree, GError **error)
 {
     static Cancel cancel;
     g_autofree char *here = g_get_current_dir();
@@ -197,18 +197,10 @@ static ExitCode serve(const Setup *given, Tree *tree, GError **error)
 
 ExitCode run_command(int count, char **arguments)
 {
-    gboolean json = false, serves = false;
-    g_auto(GStrv) sources = NULL;
-    const GOptionEntry entries[] = {
-        {"source", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &sources},
-        {"json", 0, 0, G_OPTION_ARG_NONE, &json},
-        {"serve", 0, 0, G_OPTION_ARG_NONE, &serves},
-        {0},
-    };
-    g_auto(Setup) given = {0};
+    g_auto(Arguments) given = {0};
     g_auto(Order) order = {0};
     g_autoptr(GError) error = NULL;
-    if (!setup_parse(&given, arguments, entries, &error))
+    if (!arguments_parse(&given, FOR_RUN, arguments, &error))
         return cli_fail(EXIT_USAGE, error);
     hide_locations(count, arguments);
     if (given.help) {
@@ -218,11 +210,11 @@ ExitCode run_command(int count, char **arguments)
     if (!read_order(given.words + 1, &order, &error))
         return cli_fail(EXIT_USAGE, error);
     g_autoptr(Tree) tree = tree_new();
-    ExitCode code = setup_sources(&given, sources, true, tree, &error);
+    ExitCode code = setup_sources(&given, given.sources, true, tree, &error);
     tune_process();
     if (code == EXIT_DONE && !setup_folders(&given, NULL, tree, &error))
         code = EXIT_FAILED;
     if (code == EXIT_DONE)
-        code = serves ? serve(&given, tree, &error) : run_order(&order, &given, tree, json, &error);
+        code = given.serves ? serve(&given, tree, &error) : run_order(&order, &given, tree, &error);
     return code == EXIT_DONE ? code : cli_fail(code, error);
 }

@@ -5,61 +5,6 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-void setup_clear(Setup *given)
-{
-    g_free(given->state);
-    g_free(given->spool);
-    g_free(given->max_spool);
-    g_free(given->max_connections);
-    g_free(given->config);
-    g_strfreev(given->defaults);
-    g_strfreev(given->allowed);
-    g_strfreev(given->words);
-    g_clear_pointer(&given->read_only, g_ptr_array_unref);
-}
-
-/* GLib would take the word after --read-only, which is the mount point, for its optional value. */
-static char **take_read_only(char **arguments, GPtrArray *names)
-{
-    g_autoptr(GStrvBuilder) rest = g_strv_builder_new();
-    for (; *arguments; arguments++)
-        if (strcmp(*arguments, "--read-only") == 0)
-            g_ptr_array_add(names, g_strdup(""));
-        else if (g_str_has_prefix(*arguments, "--read-only="))
-            g_ptr_array_add(names, g_strdup(strchr(*arguments, '=') + 1));
-        else
-            g_strv_builder_add(rest, *arguments);
-    return g_strv_builder_end(rest);
-}
-
-bool setup_parse(Setup *given, char **arguments, const GOptionEntry *own, GError **error)
-{
-    const GOptionEntry entries[] = {
-        {"help", 'h', 0, G_OPTION_ARG_NONE, &given->help},
-        {"create", 0, 0, G_OPTION_ARG_NONE, &given->create},
-        {"quiet", 0, 0, G_OPTION_ARG_NONE, &given->quiet},
-        {"state", 0, 0, G_OPTION_ARG_FILENAME, &given->state},
-        {"spool", 0, 0, G_OPTION_ARG_FILENAME, &given->spool},
-        {"max-spool", 0, 0, G_OPTION_ARG_FILENAME, &given->max_spool},
-        {"max-connections", 0, 0, G_OPTION_ARG_FILENAME, &given->max_connections},
-        {"config", 0, 0, G_OPTION_ARG_FILENAME, &given->config},
-        {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given->defaults},
-        {"allow-path", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given->allowed},
-        {0},
-    };
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    g_option_context_set_help_enabled(context, false);
-    g_option_context_add_main_entries(context, entries, NULL);
-    g_option_context_add_main_entries(context, own, NULL);
-    given->read_only = g_ptr_array_new_with_free_func(g_free);
-    given->words = take_read_only(arguments, given->read_only);
-    if (!g_option_context_parse_strv(context, &given->words, error))
-        return false;
-    g_autofree char *config = given->config;
-    given->config = config ? g_canonicalize_filename(config, NULL) : NULL;
-    return true;
-}
-
 static bool resolve_allowed(char **folders, GError **error)
 {
     for (; folders && *folders; folders++) {
@@ -72,7 +17,7 @@ static bool resolve_allowed(char **folders, GError **error)
     return true;
 }
 
-ExitCode setup_sources(const Setup *given, char **sources, bool optional, Tree *tree, GError **error)
+ExitCode setup_sources(const Arguments *given, char **sources, bool optional, Tree *tree, GError **error)
 {
     gint64 connections = 0;
     if (given->max_connections &&
@@ -103,7 +48,7 @@ static bool make_folder(const char *path, const char *option, const char *mount_
                 g_strerror(errno), option);
 }
 
-bool setup_folders(const Setup *given, const char *mount_point, Tree *tree, GError **error)
+bool setup_folders(const Arguments *given, const char *mount_point, Tree *tree, GError **error)
 {
     /* Not /tmp, which is often memory. */
     const char *temporary = g_getenv("TMPDIR") && *g_getenv("TMPDIR") ? g_getenv("TMPDIR") : "/var/tmp";
@@ -119,7 +64,7 @@ bool setup_folders(const Setup *given, const char *mount_point, Tree *tree, GErr
     return trial != NULL;
 }
 
-Surroundings setup_surroundings(const Setup *given, Tree *tree, const char *mount_point,
+Surroundings setup_surroundings(const Arguments *given, Tree *tree, const char *mount_point,
                                 const char *working_folder)
 {
     return (Surroundings){tree->sources,

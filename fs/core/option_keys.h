@@ -1,4 +1,5 @@
-/* The table of option keys, which parsing, messages and --help all read. */
+/* The table of option keys, which parsing, messages and --help all read. After a change, the build target
+ * update-docs rewrites docs/options.md. */
 #pragma once
 
 #include "spoolfs/options.h"
@@ -26,6 +27,8 @@ typedef enum {
 typedef enum {
     OPTION_PARTIAL = 1 << 3,  /* gives something other than the whole table */
     OPTION_SPELLING = 1 << 4, /* changes how rows are spelled in a file */
+    OPTION_LISTING = 1 << 5,  /* changes what a folder lists */
+    OPTION_TUNING = 1 << 6,   /* changes how an export is done, but not its bytes */
 } OptionEffect;
 
 typedef struct {

@@ -395,17 +395,3 @@ char *options_list_spelling(const Options *options)
                                    options_given(options, key->name));
     return g_string_free(pairs, false);
 }
-
-char *options_describe(bool for_jobs_only)
-{
-    GString *text = g_string_new(NULL);
-    for (const OptionKey *key = OPTION_KEYS; key->name; key++) {
-        if (!(key->flags & SCOPE_PATH) != for_jobs_only)
-            continue;
-        g_string_append_printf(text, "  %s=%s\n      %s", key->name, key->values, key->meaning);
-        if (key->fallback && *key->fallback)
-            g_string_append_printf(text, " (default: %s)", key->fallback);
-        g_string_append_c(text, '\n');
-    }
-    return g_string_free(text, false);
-}

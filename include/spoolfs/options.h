@@ -178,8 +178,5 @@ bool options_change_spelling(const Options *options);
 /* Those keys with their values, on one line. */
 char *options_list_spelling(const Options *options);
 
-/* Lines for --help: the keys for jobs only, or all the others. */
-char *options_describe(bool for_jobs_only);
-
 /* Accepts 1024, 64K, 10MB, 2GiB and the like. */
 bool size_parse(const char *text, int64_t *bytes, GError **error);
