@@ -1,5 +1,6 @@
 project('spoolfs', 'c',
   version: '0.1.0',
+  license: 'MIT',
   meson_version: '>= 0.61',
   default_options: ['c_std=c17', 'buildtype=release', 'warning_level=2', 'b_lto=true'])
 
@@ -20,7 +21,15 @@ layers = include_directories('fs')
 subdir('drivers')
 subdir('fs')
 
-executable('spoolfs', cli_sources, dependencies: [engine, fuse], install: true)
-subdir('tests/unit')
-executable('unit-tests', unit_test_sources, dependencies: engine)
-subdir('tests/fuzz')
+spoolfs = executable('spoolfs', cli_sources, dependencies: [engine, fuse], install: true)
+
+reference = [import('python').find_installation(), files('scripts/lib/reference.py')]
+run_target('update-docs', command: [reference, 'update', spoolfs, files('docs/options.md')])
+subdir('man')
+subdir('packaging')
+
+if get_option('tests')
+  subdir('tests/unit')
+  executable('unit-tests', unit_test_sources, dependencies: engine)
+  subdir('tests/fuzz')
+endif

@@ -4,11 +4,13 @@
 declare -A PACKAGES_FOR=(
     [build]="build-essential meson ninja-build pkg-config libfuse3-dev fuse3 libpq-dev libsqlite3-dev
              libzstd-dev libglib2.0-dev libssh2-1-dev libcurl4-openssl-dev libmariadb-dev unixodbc-dev
-             libmongoc-dev"
+             libmongoc-dev scdoc"
+    [package]="dpkg-dev"
     [quickstart]="sqlite3"
     [test]="postgresql sqlite3 zstd python3 python3-pytest python3-pytest-timeout python3-pytest-xdist
             python3-psycopg2 busybox cpio git jq libarchive-tools openssh-client openssh-server rsync vim zip
-            openssl time curl openapi-specification python3-jsonschema python3-pymysql python3-pymongo"
+            openssl time curl openapi-specification python3-jsonschema python3-pymysql python3-pymongo
+            bash-completion man-db"
     [servers]="libcap2 libwrap0 munge slurm-client slurmctld slurmd mariadb-server-core mariadb-client
                odbc-postgresql odbc-mariadb libsqliteodbc"
     [lint]="clang-format clang-tidy shellcheck black flake8 mypy"
