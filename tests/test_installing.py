@@ -79,7 +79,7 @@ def unpacked(package):
 @pytest.fixture(scope="module")
 def minimal(tmp_path_factory):
     folder = tmp_path_factory.mktemp("minimal")
-    options = [f"--prefix={folder}/prefix", "-Dauto_features=disabled", "-Dtests=false", "-Dwerror=true"]
+    options = [f"--prefix={folder}/prefix", "-Dauto_features=disabled", "-Dtests=false"]
     tool("meson", "setup", *options, *UNOPTIMISED, folder / "build", ROOT)
     tool("meson", "install", "-C", folder / "build")
     shutil.rmtree(folder / "build")

@@ -36,7 +36,7 @@ def private_system(sandbox: Sandbox, *writable: str) -> Iterator[None]:
         pytest.skip("only root can have a mount namespace")
     layers = sandbox.path / "layers"
     layers.mkdir()
-    command = [*UNSHARE, "sh", "-c", HOLD, str(layers), *map(os.path.realpath, writable)]
+    command = [*UNSHARE, "sh", "-c", HOLD, str(layers), *(os.path.realpath(name) for name in writable)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
         assert holder.stdout and holder.stdout.readline() == "ready\n", "cannot overlay the system's folders"
         spaces = f"/proc/{holder.pid}/ns"
