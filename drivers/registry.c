@@ -20,6 +20,13 @@ static const DatabaseDriver *const DRIVERS[] = {
     &MONGO_DRIVER,
 #endif
 };
+static const struct {
+    const char *prefix, *name;
+} FEATURES[] = {{"mysql:", "mysql"},
+                {"mariadb:", "mysql"},
+                {"odbc:", "odbc"},
+                {"mongodb:", "mongodb"},
+                {"mongodb+srv:", "mongodb"}};
 static const StoreDriver *const STORES[] = {
     &LOCAL_STORE, &SFTP_STORE, &SCP_STORE,
 #ifdef WITH_CURL
@@ -35,10 +42,10 @@ const DatabaseDriver *database_driver_find(const char *location, GError **error)
             return DRIVERS[i];
         g_string_append_printf(examples, "%s%s", i ? " or " : "", DRIVERS[i]->example);
     }
-    g_auto(GStrv) optional = g_regex_split_simple("^(mysql|odbc|mongodb)[:+]", location, G_REGEX_RAW, 0);
-    if (g_strv_length(optional) > 1)
-        return fail_null(error, ERROR_DATA, "this build lacks the %s feature; build it with -D%s=enabled",
-                         optional[1], optional[1]);
+    for (size_t i = 0; i < G_N_ELEMENTS(FEATURES); i++)
+        if (g_str_has_prefix(location, FEATURES[i].prefix))
+            return fail_null(error, ERROR_DATA, "this build lacks the %s feature; build it with -D%s=enabled",
+                             FEATURES[i].name, FEATURES[i].name);
     /* Only the scheme is shown: the rest may hold a password. */
     return fail_null(error, ERROR_DATA, "no driver takes \"%.*s:\" locations; a source is %s",
                      (int)strcspn(location, ":"), location, examples->str);

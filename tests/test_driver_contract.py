@@ -205,10 +205,12 @@ class TestModes:
 
     @pytest.mark.concurrency
     @pytest.mark.parametrize("mode", MODES)
-    def test_a_large_load_arrives_whole(self, mount, db, mode):
+    @pytest.mark.timeout(180)  # ODBC and MongoDB upsert row by row
+    def test_a_large_load_arrives_whole(self, mount, sandbox, db, mode):
         db.create("numbered", NUMBERED_COLUMNS)
+        (sandbox.path / "numbered.csv").write_text(numbered_csv(MANY))
 
-        mount(db).load(f"@mode={mode}/numbered.csv", numbered_csv(MANY))
+        sandbox.run("cp", "numbered.csv", mount(db).folder / f"@mode={mode}", timeout=150)
 
         assert_same(db.contents("numbered"), numbered_rows(MANY))
 

@@ -169,7 +169,12 @@ def test_that_build_does_the_main_job(minimal, sandbox, do_main_job):
 
 @pytest.mark.parametrize(
     "feature, source",
-    [("mysql", "mysql://127.0.0.1/db"), ("odbc", "odbc:db"), ("mongodb", "mongodb://127.0.0.1/db")],
+    [
+        ("mysql", "mysql://127.0.0.1/db"),
+        ("mysql", "mariadb://127.0.0.1/db"),
+        ("odbc", "odbc:db"),
+        ("mongodb", "mongodb://127.0.0.1/db"),
+    ],
 )
 def test_that_build_names_the_feature_that_a_source_needs(minimal, sandbox, feature, source):
     (sandbox.path / "mnt").mkdir()

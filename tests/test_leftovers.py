@@ -24,6 +24,12 @@ def test_a_spool_never_has_a_name_that_a_crash_could_leave(mount, sqlite):
     assert mounted.spool.stat().st_mtime == 0
 
 
+def test_a_daemon_has_nothing_in_shared_memory_that_a_crash_could_leave(mount, sqlite):
+    maps = Path(f"/proc/{mount(sqlite).pid}/maps").read_text().splitlines()
+
+    assert [line for line in maps if " /dev/shm/mongoc" in line and not line.endswith("(deleted)")] == []
+
+
 @pytest.mark.parametrize("is_refused", [False, True])
 def test_sqlite_keeps_no_temporary_file_after_a_staged_load(mount, sqlite, is_refused):
     sqlite.create("numbered", NUMBERED_COLUMNS)

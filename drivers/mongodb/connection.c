@@ -1,4 +1,7 @@
 /* Clients, commands and their replies. */
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "driver.h"
 
 enum {
@@ -13,6 +16,13 @@ enum {
 bool mongo_accepts(const char *location)
 {
     return g_str_has_prefix(location, "mongodb://") || g_str_has_prefix(location, "mongodb+srv://");
+}
+
+/* As soon as it is loaded, the library puts counters in /dev/shm, and only a clean exit would remove them. */
+__attribute__((constructor)) static void unlink_counters(void)
+{
+    g_autofree char *name = g_strdup_printf("/mongoc-%d", (int)getpid());
+    shm_unlink(name);
 }
 
 /* The library would print warnings, which may hold parts of a URL. */

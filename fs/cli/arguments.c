@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "spoolfs/error.h"
+
 enum { FOR_BOTH = FOR_MOUNT | FOR_RUN };
 
 #define SWITCH(field) G_OPTION_ARG_NONE, offsetof(Arguments, field), ""
@@ -84,8 +86,11 @@ bool arguments_parse(Arguments *given, Command command, char **words, GError **e
     g_option_context_add_main_entries(context, entries, NULL);
     given->read_only = g_ptr_array_new_with_free_func(g_free);
     given->words = command & FOR_BOTH ? take_read_only(words, given->read_only) : g_strdupv(words);
-    if (!g_option_context_parse_strv(context, &given->words, error))
+    if (!g_option_context_parse_strv(context, &given->words, error)) {
+        if (command == FOR_RUN && g_error_matches(*error, G_OPTION_ERROR, G_OPTION_ERROR_UNKNOWN_OPTION))
+            error_append(error, "; a job's keys have no dashes, as in dry_run=yes");
         return false;
+    }
     g_autofree char *config = given->config;
     given->config = config ? g_canonicalize_filename(config, NULL) : NULL;
     return true;

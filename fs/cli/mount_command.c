@@ -13,7 +13,8 @@ static char *find_mount_point(const char *given, GError **error)
         return NULL;
     g_autofree char *path = realpath(given, NULL);
     if (!path || !g_file_test(path, G_FILE_TEST_IS_DIR))
-        return fail_null(error, ENOENT, "the mount point %s is not a folder; make it with mkdir", given);
+        return fail_null(error, ENOENT, "the mount point %s is not a folder; %s", given,
+                         path ? "give the mount point first, then the sources" : "make it with mkdir");
     g_autoptr(GDir) folder = g_dir_open(path, 0, error);
     if (folder && g_dir_read_name(folder))
         return fail_null(error, ENOTEMPTY,

@@ -64,7 +64,8 @@ static bool make_entry(void *context, GError **error)
         for (size_t at = start; descends[i] && at < entry->length; at++)
             entry->data[at] = (char)~entry->data[at];
     }
-    buffer_append(entry, &(uint64_t){GUINT64_TO_BE((uint64_t)self->flow->rows++)}, sizeof(uint64_t));
+    uint64_t place = (uint64_t)self->flow->rows++;
+    buffer_append(entry, &(uint64_t){GUINT64_TO_BE(place)}, sizeof(uint64_t));
     size_t start = entry->length;
     slots_pack(entry, row, operation->visible);
     buffer_append(entry, &(size_t){entry->length - start}, sizeof(size_t));
