@@ -1,6 +1,7 @@
 """What is particular to MariaDB and MySQL."""
 
 import json
+import os
 import signal
 import threading
 from contextlib import closing
@@ -307,3 +308,59 @@ def test_a_result_that_the_server_cuts_is_refused(sandbox, my):
 
     assert "group_concat_max_len" in refuse_job(sandbox, my, "from=./q.sql", "to=./q.csv")
     assert not (sandbox.path / "q.csv").exists()
+
+
+def test_a_cut_result_is_noticed_among_many_warnings(sandbox, my):
+    (sandbox.path / "q.sql").write_text(
+        "SELECT REPEAT('x', IF(seq = 100, 99999999, 1)) AS x FROM seq_1_to_100 WHERE CONCAT('a', seq) + 0 = 0"
+    )
+
+    assert "max_allowed_packet" in refuse_job(sandbox, my, "from=./q.sql", "to=./q.csv")
+
+
+@pytest.mark.parametrize(
+    "query, rows",
+    [
+        ("SELECT id FROM t WHERE id = :big + 0", [2**53 + 1]),
+        ("SELECT id FROM t ORDER BY id LIMIT 1, :one", [2**53 + 1]),
+        ("SELECT t.limit AS id FROM t ORDER BY 1 DESC", [2, 1]),
+        ("SELECT id FROM t ORDER BY 1 DESC OFFSET 1 ROWS FETCH FIRST 5 ROWS ONLY", [2**53]),
+    ],
+)
+def test_a_query_means_what_it_would_in_the_server_s_own_client(sandbox, my, query, rows):
+    my.create("t", 'id bigint, "limit" integer', [(2**53, 1), (2**53 + 1, 2)])
+    (sandbox.path / "q.sql").write_text(query)
+
+    run_job(sandbox, my, "from=./q.sql", "to=./q.csv", f"param.big={2**53 + 1}", "param.one=1")
+
+    assert (sandbox.path / "q.csv").read_text().split() == ["id", *map(str, rows)]
+
+
+def test_an_offset_that_the_server_would_ignore_is_refused(sandbox, my):
+    (sandbox.path / "q.sql").write_text("SELECT seq FROM seq_1_to_3 ORDER BY 1 OFFSET 1 ROWS")
+
+    assert "LIMIT" in refuse_job(sandbox, my, "from=./q.sql", "to=./q.csv")
+
+
+def test_the_url_s_socket_wins_over_an_option_file(sandbox, my):
+    create_people(my)
+    socket = os.path.join(*my.rows("SELECT @@datadir, @@socket")[0])
+    (sandbox.path / "my.cnf").write_text(f"[client]\nsocket = {sandbox.path}/other.sock\n")
+    url = f"mysql://root@localhost/{my.schema}?socket={socket}&defaults-file={sandbox.path}/my.cnf"
+
+    assert (
+        run_job(sandbox, f"--source=s={url}", f"from=s/{my.schema}/people", "to=./p.csv")["state"] == "done"
+    )
+
+
+def test_a_finished_job_leaves_no_mark_when_its_table_of_progress_cannot_be_dropped(sandbox, schema, my):
+    keys = [schema, my, "from=shop/main", f"to={my.folder}", "commit=table", "mode=upsert", "lock_timeout=1s"]
+    run_job(sandbox, *keys)
+    refuse_job(sandbox, *keys, "after=SELECT * FROM missing")
+    with closing(my.connect()) as dump:
+        dump.cursor().execute("START TRANSACTION")
+        assert dump.cursor().execute("SELECT * FROM _spoolfs_progress")
+
+        run_job(sandbox, *keys)
+
+        assert my.contents("_spoolfs_progress") == []

@@ -146,3 +146,9 @@ def test_sqlite_s_values_are_not_cut(mount, new_odbc_sqlite):
     first, second = map(json.loads, mount(db).read("t.jsonl").splitlines())
 
     assert (first, second) == ({"words": "a\0b", "n": 1 / 3}, {"words": "", "n": 2**63 - 1})
+
+
+def test_a_sqlite_file_in_utf_16_is_refused(mount, sh, sandbox, mariadb_server):
+    sh("sqlite3 wide.db 'PRAGMA encoding = \"UTF-16\"; CREATE TABLE t (a text)'")
+
+    assert "UTF-16" in mount.refuse(f"wide=odbc:Driver=SQLite3;Database={sandbox.path}/wide.db").stderr

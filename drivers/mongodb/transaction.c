@@ -190,7 +190,9 @@ bool mongo_commit(Connection *db, GError **error)
     }
     for (guint i = 0; done && i < mongo->drops->len; i++) {
         const TableName *name = &g_array_index(mongo->drops, TableName, i);
-        done = mongo_run(mongo, name->schema, BCON_NEW("drop", BCON_UTF8(name->name)), error);
+        done = mongo_run(mongo, name->schema, BCON_NEW("drop", BCON_UTF8(name->name)),
+                         is_ours(name) ? NULL : error) ||
+               is_ours(name);
     }
     forget_transaction(mongo);
     return done;

@@ -10,7 +10,7 @@ enum { CONNECT_SECONDS = 10, HURRIED_SECONDS = 1 };
 #define SETTINGS                                                                                             \
     "SET NAMES utf8mb4, time_zone = '+00:00', sql_select_limit = DEFAULT, sql_safe_updates = 0, sql_notes "  \
     "= 1,"                                                                                                   \
-    " net_write_timeout = 86400, net_read_timeout = 86400, wait_timeout = 86400, max_error_count = 64,"      \
+    " net_write_timeout = 86400, net_read_timeout = 86400, wait_timeout = 86400, max_error_count = 65535,"   \
     " sql_mode = "                                                                                           \
     "'ANSI_QUOTES,NO_BACKSLASH_ESCAPES,STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'"
 
@@ -28,11 +28,15 @@ bool my_accepts(const char *location)
     return g_str_has_prefix(location, "mysql://") || g_str_has_prefix(location, "mariadb://");
 }
 
+static GHashTable *parse_query(GUri *url)
+{
+    return g_uri_parse_params(g_uri_get_query(url) ? g_uri_get_query(url) : "", -1, "&", 0, NULL);
+}
+
 /* The handle is optional. */
 static bool apply_query(GUri *url, MYSQL *handle)
 {
-    g_autoptr(GHashTable) given =
-        g_uri_parse_params(g_uri_get_query(url) ? g_uri_get_query(url) : "", -1, "&", 0, NULL);
+    g_autoptr(GHashTable) given = parse_query(url);
     guint known = 0;
     for (size_t i = 0; given && i < G_N_ELEMENTS(URL_KEYS); i++) {
         const char *value = g_hash_table_lookup(given, URL_KEYS[i].name);
@@ -118,8 +122,11 @@ static MYSQL *open_session(GUri *url, unsigned seconds, GError **error)
                                    &nothing_to_give);
     apply_query(url, handle);
     const char *host = g_uri_get_host(url);
+    /* Option files override what is set beforehand, but not an argument. */
+    g_autoptr(GHashTable) given = parse_query(url);
     if (mysql_real_connect(handle, *host ? host : NULL, g_uri_get_user(url), g_uri_get_password(url),
-                           database_of(url), (unsigned)MAX(g_uri_get_port(url), 0), NULL, 0)) {
+                           database_of(url), (unsigned)MAX(g_uri_get_port(url), 0),
+                           g_hash_table_lookup(given, "socket"), 0)) {
         mysql_options(handle, MYSQL_OPT_RECONNECT, &(my_bool){false});
         return handle;
     }

@@ -58,6 +58,7 @@ bool my_drop_table(Connection *db, const TableName *name, GError **error)
 {
     if (strstr(name->name, MY_PARTITION_MARK))
         return fail(error, EPERM, "a partition cannot be dropped here; use ALTER TABLE");
+    my_of(db)->drops_users_table |= !g_str_has_prefix(name->name, OWN_NAME_PREFIX);
     g_ptr_array_add(my_of(db)->drops, sql_format("DROP TABLE %T", name));
     return true;
 }

@@ -37,6 +37,7 @@ typedef struct {
     /* Of the transaction. */
     bool is_open;
     bool has_changed_tables; /* that others can see */
+    bool drops_users_table;
     int64_t lock_seconds;
     int savepoints;
     GArray *new_tables;     /* of NewTable */

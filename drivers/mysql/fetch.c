@@ -83,7 +83,11 @@ static bool check_nothing_cut(Mysql *my, GError **error)
             return fail(error, ERROR_DATA, "%s; raise the server's %s", answer_text(warnings, i, 2),
                         code == ER_CUT_VALUE_GROUP_CONCAT ? "group_concat_max_len" : "max_allowed_packet");
     }
-    return warnings != NULL;
+    return warnings &&
+           (warnings->count < UINT16_MAX || fail(error, ERROR_DATA,
+                                                 "the server gave too many warnings to tell if it cut a "
+                                                 "value; change the SQL to avoid this one: %s",
+                                                 answer_text(warnings, 0, 2)));
 }
 
 static bool fill_batch(Fetcher *self, Batch *batch, GError **error)

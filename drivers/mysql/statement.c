@@ -101,6 +101,24 @@ static bool check_reads_alike(const char *gap, Token token, GError **error)
                 "write comments as /* this */, or after -- and a space, and no [ outside quotes");
 }
 
+/* A parameter is text, since beside a number the server would read any text as one. But a count cannot be
+ * text, and in arithmetic text would become a float. */
+static void append_parameter(GString *sql, const char *text, const char *rest)
+{
+    int64_t count;
+    GRegexCompileFlags flags = G_REGEX_CASELESS | G_REGEX_RAW;
+    if (g_regex_match_simple("\\b(LIMIT(\\s+\\d+\\s*,)?|OFFSET)\\s*$", sql->str, flags, 0) &&
+        integer_parse(text, strlen(text), &count) && count >= 0) {
+        sql_append(sql, " %I ", count);
+        return;
+    }
+    bool is_operand = g_regex_match_simple("([-+*%]|(?<!\\*)/|\\bDIV|\\bMOD)\\s*$", sql->str, flags, 0) ||
+                      g_regex_match_simple("^\\s*([+*%]|-(?!-)|/(?!\\*)|DIV\\b|MOD\\b)", rest, flags, 0);
+    Value value = value_slice(is_operand ? VALUE_NUMBER : VALUE_TEXT, text, strlen(text));
+    my_append_value(g_string_append_c(sql, ' '), &value);
+    g_string_append_c(sql, ' ');
+}
+
 char *my_prepare_fragment(Mysql *my, const char *sql, GError **error)
 {
     g_autoptr(GString) ready = g_string_new(NULL);
@@ -119,18 +137,9 @@ char *my_prepare_fragment(Mysql *my, const char *sql, GError **error)
             continue;
         g_autofree char *name = token_text(word);
         const char *text = options_parameter(my->base.parameters, name, error);
-        int64_t integer;
         if (!text)
             return NULL;
-        /* Beside a number, the server would read any text as one. */
-        bool is_count =
-            g_regex_match_simple("\\b(LIMIT|OFFSET)\\s*$", ready->str, G_REGEX_CASELESS | G_REGEX_RAW, 0);
-        Value value = value_slice(VALUE_TEXT, text, strlen(text));
-        if (is_count && integer_parse(text, strlen(text), &integer) && integer >= 0)
-            sql_append(ready, " %I", integer);
-        else
-            my_append_value(g_string_append_c(ready, ' '), &value);
-        g_string_append_c(ready, ' ');
+        append_parameter(ready, text, at);
     }
 }
 

@@ -19,7 +19,7 @@ static bool begin(Mysql *my, const Options *options, const char *how, GError **e
 
 static void forget_transaction(Mysql *my)
 {
-    my->has_changed_tables = false;
+    my->has_changed_tables = my->drops_users_table = false;
     my->savepoints = 0;
     g_array_set_size(my->new_tables, 0);
     g_array_set_size(my->deferred, 0);
@@ -176,10 +176,10 @@ bool my_commit(Connection *db, GError **error)
         !settle(my, g_strdup("COMMIT AND NO CHAIN NO RELEASE"), error) ||
         (my->new_tables->len && !settle(my, spell_renaming(my), error)))
         return false;
-    /* Only the table of progress is dropped after other work, and no harm comes of it if that stays. */
-    bool stands_alone = !my->has_changed_tables && !my->new_tables->len, done = true;
+    /* No harm comes of it if one of our own tables stays, for it has been emptied. */
+    bool matters = my->drops_users_table, done = true;
     for (guint i = 0; done && i < my->drops->len; i++)
-        done = my_run(my, stands_alone ? error : NULL, "%s", (char *)my->drops->pdata[i]) || !stands_alone;
+        done = my_run(my, matters ? error : NULL, "%s", (char *)my->drops->pdata[i]) || !matters;
     forget_transaction(my);
     my_run(my, NULL, "DO RELEASE_ALL_LOCKS()");
     return done;

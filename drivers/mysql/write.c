@@ -24,7 +24,8 @@ typedef struct {
     bool judges_references;
     Chunk filling;
 
-    GThread *sender; /* until it is joined, it has the connection and what follows */
+    bool is_sending;
+    pthread_t sender; /* until it is joined, it has the connection and what follows */
     Chunk leaving;
     uint64_t sent; /* rows */
     Blame blame;
@@ -50,8 +51,9 @@ static void blame_row(Loader *self, const char *message)
 static bool judge_warnings(Loader *self, int64_t loaded, GError **error)
 {
     bool is_whole = (uint64_t)loaded == self->leaving.rows;
-    g_autoptr(Answer) warnings =
-        mysql_warning_count(self->my->handle) ? my_ask(self->my, error, "SHOW WARNINGS") : answer_new();
+    g_autoptr(Answer) warnings = mysql_warning_count(self->my->handle)
+                                     ? my_ask(self->my, error, "SHOW WARNINGS LIMIT 64")
+                                     : answer_new();
     for (size_t i = 0; warnings && i < warnings->count; i++) {
         const char *message = answer_text(warnings, i, 2), *place = strstr(message, " at row ");
         if (answer_integer(warnings, i, 1) == ER_BINLOG_UNSAFE_STATEMENT ||
@@ -86,7 +88,10 @@ static void *send_chunk(void *loader)
 
 static bool await_sender(Loader *self, GError **error)
 {
-    GError *cause = self->sender ? g_thread_join(g_steal_pointer(&self->sender)) : NULL;
+    void *cause = NULL;
+    if (self->is_sending)
+        pthread_join(self->sender, &cause);
+    self->is_sending = false;
     if (!cause)
         return true;
     self->sink.blame = self->blame;
@@ -103,7 +108,8 @@ static bool hand_over(Loader *self, GError **error)
     spare.length = 0;
     self->leaving = self->filling;
     self->filling = (Chunk){spare};
-    self->sender = g_thread_new("mysql load", send_chunk, self);
+    self->sender = thread_start(send_chunk, self);
+    self->is_sending = true;
     return true;
 }
 

@@ -73,6 +73,10 @@ static bool learn_abilities(Odbc *odbc, GError **error)
     for (char **setting = settings; *setting; setting++)
         if (!odbc_run(odbc, error, "%s", *setting))
             return false;
+    const char *question = odbc->product->find_obstacle;
+    g_autoptr(Answer) obstacle = question ? odbc_ask_text(odbc, g_strdup(question), error) : answer_new();
+    if (!obstacle || obstacle->count)
+        return obstacle && fail(error, ERROR_DATA, "%s", answer_text(obstacle, 0, 0));
     if (levels & SQL_TXN_REPEATABLE_READ)
         set_attribute(odbc, SQL_ATTR_TXN_ISOLATION, SQL_TXN_REPEATABLE_READ);
     return odbc->transactions == SQL_TC_NONE ||
@@ -146,6 +150,7 @@ bool odbc_reset(Connection *db)
     Odbc *odbc = odbc_of(db);
     Cancel *cancel = g_steal_pointer(&db->cancel);
     g_ptr_array_set_size(odbc->drops, 0);
+    odbc->drops_users_table = false;
     /* A cancelled statement counts as a break, after which the undoing still works. */
     bool is_usable = (!odbc->is_broken || odbc->undoing->len) && end_transaction(odbc, SQL_ROLLBACK) &&
                      run_each(odbc, odbc->undoing, NULL) && !odbc->is_broken;
@@ -209,7 +214,9 @@ bool odbc_commit(Connection *db, GError **error)
         return false;
     if (end_transaction(odbc, SQL_COMMIT)) {
         g_ptr_array_set_size(odbc->undoing, 0);
-        return run_each(odbc, odbc->drops, error);
+        /* No harm comes of it if one of our own tables stays, for it has been emptied. */
+        bool matters = odbc->drops_users_table;
+        return run_each(odbc, odbc->drops, matters ? error : NULL) || !matters;
     }
     odbc_fail(odbc, SQL_HANDLE_DBC, odbc->handle, error);
     if (odbc->is_broken) {

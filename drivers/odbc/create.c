@@ -69,6 +69,7 @@ bool odbc_drop_table(Connection *db, const TableName *name, GError **error)
     g_autofree char *quoted = odbc_name_table(odbc_of(db), name);
     if (odbc_of(db)->transactions == SQL_TC_ALL)
         return odbc_run(odbc_of(db), error, "DROP TABLE %s", quoted);
+    odbc_of(db)->drops_users_table |= !g_str_has_prefix(name->name, OWN_NAME_PREFIX);
     g_ptr_array_add(odbc_of(db)->drops, sql_format("DROP TABLE %s", quoted));
     return true;
 }

@@ -27,6 +27,7 @@ typedef struct {
     const char *select_bytes;  /* gives the bytes of text, where its driver would stop at a NUL */
     const char *find_coerced;  /* gives the name and type of each column that changes values without a word */
     const char *endless_limit; /* without a limit, the database drops the order of a query within another */
+    const char *find_obstacle; /* gives a message if this database cannot be read exactly */
     const char *types[TYPE_OTHER];
     bool has_savepoints;
     bool has_loose_types;    /* a column may hold what its type does not allow */
@@ -51,7 +52,7 @@ typedef struct {
     Watch *watch;
     SQLHSTMT running; /* for the watch */
 
-    bool has_changed_tables;
+    bool has_changed_tables, drops_users_table;
     int savepoints;
     GPtrArray *undoing; /* statements that drop what has been made, where a rollback does not */
     GPtrArray *drops;   /* statements that wait for the commit, where they would cause one */

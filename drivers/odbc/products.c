@@ -16,7 +16,7 @@ static const Product PRODUCTS[] = {
                [TYPE_JSON] = "json"},
      .has_savepoints = true, .makes_up_sizes = true},
     {"MariaDB",
-     "SET time_zone = '+00:00'; SET sql_mode = CONCAT(@@sql_mode, "
+     "SET time_zone = '+00:00', group_concat_max_len = 1073741824; SET sql_mode = CONCAT(@@sql_mode, "
      "',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')",
      "%N + 0e0", "CAST(%N AS char)",
      "SELECT engine FROM information_schema.tables WHERE table_schema = ? AND table_name = ?"
@@ -39,6 +39,8 @@ static const Product PRODUCTS[] = {
     {"SQLite", "PRAGMA foreign_keys = ON", "CASE typeof(%N) WHEN 'real' THEN quote(%N) ELSE %N END",
      "CAST(%N AS text)", NULL,
      "SELECT name, hidden > 1, NULL FROM pragma_table_xinfo WHERE schema = ? AND arg = ? AND hidden <> 1",
+     .find_obstacle = "SELECT 'this file is in UTF-16, which cannot be read exactly through ODBC; give its "
+                      "path as the source' FROM pragma_encoding WHERE encoding <> 'UTF-8'",
      .select_bytes = "CAST(CASE typeof(%N) WHEN 'real' THEN quote(%N) ELSE %N END AS blob)",
      .types = {[TYPE_BOOLEAN] = "boolean",
                [TYPE_DECIMAL] = "text",

@@ -294,7 +294,7 @@ bool pg_create_foreign_keys(Connection *db, const Table *table, GError **error);
  * says that `what` was left out, and that is no failure. */
 bool pg_try(Postgres *pg, const Table *table, const char *sql, const char *what, GError **error);
 
-/* together.c */
+/* savepoints.c */
 bool pg_savepoint(Connection *db, SavepointAction action, GError **error);
 bool pg_defer_references(Connection *db, const TableName *tables, size_t count, GError **error);
 bool pg_restore_references(Connection *db, GError **error);

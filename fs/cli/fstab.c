@@ -62,6 +62,9 @@ static bool add_option(const char *option, bool sloppy, GPtrArray *words, GPtrAr
     } else if (find_flag(name)) {
         return add_flag(find_flag(name), value, words, error);
     } else if (matches(FOR_FUSE, name)) {
+        if (strchr(option, ','))
+            return fail(error, ERROR_DATA,
+                        "FUSE would split the value of \"%s\" at its comma; give one without", name);
         g_ptr_array_add(words, g_strconcat("--options=", option, NULL));
     } else if (!sloppy && !matches(IGNORED, name)) {
         /* A URL that has strayed here may hold a password. */

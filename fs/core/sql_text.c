@@ -201,11 +201,13 @@ bool sql_controls_transaction(const char *statement, SqlSyntax syntax)
 bool sql_has_limit(const char *query, SqlSyntax syntax)
 {
     int depth = 0;
+    bool is_name = false;
     for (Token token = sql_token(query, syntax); token.kind != TOKEN_END;
          token = sql_token(token_end(token), syntax)) {
         depth += token_is(token, "(") - token_is(token, ")");
-        if (!depth && (token_is(token, "LIMIT") || token_is(token, "FETCH")))
+        if (!depth && !is_name && (token_is(token, "LIMIT") || token_is(token, "FETCH")))
             return true;
+        is_name = token_is(token, ".") || token_is(token, ":");
     }
     return false;
 }

@@ -13,7 +13,7 @@ typedef struct {
 History *history_open(const char *folder, GError **error);
 void history_close(History *history);
 
-/* definitions.c */
+/* saved_jobs.c */
 bool definition_save(History *history, const char *name, const char *text, int64_t every, GError **error);
 char *definition_find(History *history, const char *name);
 bool definition_forget(History *history, const char *name, GError **error);

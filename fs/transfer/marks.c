@@ -49,12 +49,7 @@ static TableName table_in(const char *schema)
 static bool find_table(Connection *db, const char *schema, Table **table, GError **error)
 {
     TableName name = table_in(schema);
-    GError *missing = NULL;
-    *table = db->driver->describe(db, &name, &missing);
-    bool fine = *table || error_code(missing) == ENOENT;
-    if (missing)
-        g_propagate_error(fine ? NULL : error, missing);
-    return fine &&
+    return db_find_table(db, &name, table, error) &&
            (!*table || (*table)->shape->count == FIELDS ||
             fail(error, ERROR_DATA,
                  "table " PROGRESS_TABLE " was left by a later spoolfs; resume with that, or drop it"));

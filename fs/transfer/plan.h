@@ -178,7 +178,7 @@ static inline bool is_split(const Options *options)
 enum { MAX_PARTS = 9999 };
 uint64_t part_number(const char *stem);
 
-/* batch.c: under service=, begins a batch, or joins the one that a share belongs to. */
+/* service_batch.c: under service=, begins a batch, or joins the one that a share belongs to. */
 bool transfer_enter_batch(Transfer *transfer, const char *share, GError **error);
 /* For a transfer that has been cleared. */
 void batch_conclude(ServiceBatch *batch, Observer *observer, const GError *outcome);
@@ -348,7 +348,7 @@ struct Step {
     WriteResult written;
 };
 
-/* to_tables.c, steps.c, transaction.c, load_whole.c and load_shards.c */
+/* to_tables.c, waves.c, transaction.c, load_whole.c and load_shards.c */
 bool transfer_to_tables(Transfer *transfer, GError **error);
 GPtrArray *steps_plan(Transfer *transfer, const GPtrArray *ordered);
 GPtrArray *steps_plan_share(Transfer *transfer, const GPtrArray *ordered);

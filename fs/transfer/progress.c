@@ -179,8 +179,10 @@ static bool revise(const Transfer *transfer, Connection *db, const char *schema,
         if (unit->unfinished)
             g_ptr_array_add(marks, mark_new(unit, MARK_CREATED, 0, &(Mark){0}));
     }
+    /* Where a drop must wait for the commit, it may fail, and must then leave no mark behind. */
     if (!marks->len)
-        return !exists || marks_drop_table(db, schema, error);
+        return !exists ||
+               (marks_write(db, schema, marks, MODE_REPLACE, error) && marks_drop_table(db, schema, error));
     return (exists || marks_create_table(db, schema, error)) &&
            marks_write(db, schema, marks, MODE_REPLACE, error);
 }

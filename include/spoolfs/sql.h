@@ -52,7 +52,8 @@ char **sql_split_statements(const char *text, SqlSyntax syntax);
 /* Whether a statement would begin or end a transaction, judged by its first words. */
 bool sql_controls_transaction(const char *statement, SqlSyntax syntax);
 
-/* Whether a query has a LIMIT or a FETCH outside all parentheses. */
+/* Whether a query has a LIMIT or a FETCH outside all parentheses. An OFFSET does not count: alone in a
+ * subquery, MariaDB ignores it. */
 bool sql_has_limit(const char *query, SqlSyntax syntax);
 
 void sql_append_name(GString *sql, const char *name);

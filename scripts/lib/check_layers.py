@@ -10,6 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 REGISTRY = "drivers/registry.c"
+COMMENT_OR_LITERAL = re.compile(r"""/\*.*?\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""", re.S)
 
 
 def read_layers() -> list[str]:
@@ -60,12 +61,15 @@ def list_symbols(build: Path) -> Iterator[tuple[str, str, str]]:
 def check_calls(layers: list[str], build: Path) -> Iterator[str]:
     symbols = list(list_symbols(build))
     homes = {name: source for source, name, kind in symbols if kind != "U" and not name.startswith("_")}
+    if "main" not in homes:
+        yield f"{build} has no symbols to check"
     uses = [(source, name) for source, name, kind in symbols if kind == "U" and name in homes]
     for source, name in uses:
         if not may_use(layers, source, homes[name]):
             yield f"{source} may not call {name}, of {homes[name]}"
     for name in sorted(homes.keys() - {name for _, name in uses} - {"main"}):
-        if len(re.findall(rf"\b{name}\b", (ROOT / homes[name]).read_text())) < 2:
+        code = COMMENT_OR_LITERAL.sub("", (ROOT / homes[name]).read_text())
+        if len(re.findall(rf"\b{name}\b", code)) < 2:
             yield f"{homes[name]}: nothing uses {name}"
 
 
