@@ -21,6 +21,8 @@ class MariadbServer:
         self._settings = [
             "--no-defaults",
             f"--datadir={self._folder}",
+            # A server that starts deletes the temporary tables of any other that shares this folder.
+            f"--tmpdir={self._folder}",
             f"--user={getpass.getuser()}",
             *settings,
         ]
