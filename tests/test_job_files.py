@@ -34,6 +34,15 @@ def test_a_file_has_the_bytes_that_the_mount_gives(sandbox, mount, numbers, name
     assert os.listdir(sandbox.path / "new") == [name] and report["rows_loaded"] == 1000
 
 
+@pytest.mark.parametrize("source, target", [("t.csv", "copy.txt"), ("t.dat", "copy.csv")])
+def test_a_name_that_tells_no_format_keeps_the_bytes(sandbox, source, target):
+    write(sandbox, {source: b"id;note\r\n1;a\r\n"})
+
+    run_job(sandbox, f"from=./{source}", f"to=./{target}")
+
+    assert (sandbox.path / target).read_bytes() == b"id;note\r\n1;a\r\n"
+
+
 def test_files_convert_without_a_database(sandbox):
     write(sandbox, {"in.csv": 'id;code;name\n1;007;Zoë\n2;;"a;b"\n'.encode("latin-1")})
 

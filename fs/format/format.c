@@ -33,24 +33,34 @@ bool file_type_of(const char *name, FileType *type, size_t *stem_length)
     return false;
 }
 
-bool file_name_check_loadable(const char *name, GError **error)
+static bool refuse_extensions(const char *name, const char *const *extensions, GError **error)
 {
-    /* Our own extensions are here for their capitals: ORDERS.CSV must not vanish as a scratch file. */
-    static const char *const DATA[] = {"csv",     "tsv",  "jsonl",   "zst", "parquet", "orc",    "avro",
-                                       "arrow",   "xlsx", "xls",     "ods", "json",    "ndjson", "xml",
-                                       "gz",      "bz2",  "xz",      "zip", "lz4",     "tgz",    "tar",
-                                       "7z",      "sql",  "dump",    "db",  "dbf",     "psv",    "sqlite",
-                                       "sqlite3", "zstd", "feather", "txt", "dat",     "tab"};
     g_autofree char *lower = g_ascii_strdown(name, -1);
     size_t length = strlen(lower);
-    for (size_t i = 0; i < G_N_ELEMENTS(DATA) && *name != '.'; i++)
-        if (strip_extension(lower, &length, DATA[i]))
+    for (; *extensions && *name != '.'; extensions++)
+        if (strip_extension(lower, &length, *extensions))
             return fail(error, ERROR_DATA,
                         "a %s file cannot be loaded; the formats that load are .csv, .tsv and .jsonl, each "
                         "also as .zst%s",
                         name + length,
-                        strcmp(DATA[i], "json") == 0 ? "; convert an array with: " JSONL_FROM_ARRAY : "");
+                        strcmp(*extensions, "json") == 0 ? "; convert an array with: " JSONL_FROM_ARRAY : "");
     return true;
+}
+
+bool file_name_check_loadable(const char *name, GError **error)
+{
+    /* Our own extensions are here for their capitals: ORDERS.CSV must not vanish as a scratch file. */
+    static const char *const FORMATTED[] = {
+        "csv",  "tsv",    "jsonl", "zst", "parquet", "orc",    "avro",    "arrow", "xlsx",    "xls", "ods",
+        "json", "ndjson", "xml",   "gz",  "bz2",     "xz",     "zip",     "lz4",   "tgz",     "tar", "7z",
+        "sql",  "dump",   "db",    "dbf", "psv",     "sqlite", "sqlite3", "zstd",  "feather", NULL};
+    return refuse_extensions(name, FORMATTED, error);
+}
+
+bool file_name_check_scratch(const char *name, GError **error)
+{
+    static const char *const PLAIN[] = {"txt", "dat", "tab", NULL};
+    return file_name_check_loadable(name, error) && refuse_extensions(name, PLAIN, error);
 }
 
 ByteSource *file_open_text(ByteSource *bytes, FileType type, const Options *options)

@@ -53,6 +53,9 @@ bool file_type_of(const char *name, FileType *type, size_t *stem_length);
 /* Fails for a name that promises data in a format that cannot be loaded, such as "orders.parquet". */
 bool file_name_check_loadable(const char *name, GError **error);
 
+/* Also fails for a name such as "orders.txt", whose data a scratch file would lose. */
+bool file_name_check_scratch(const char *name, GError **error);
+
 /* Puts decompression and decoding on a file's bytes, as its type and options ask. Takes `bytes`. */
 ByteSource *file_open_text(ByteSource *bytes, FileType type, const Options *options);
 

@@ -121,7 +121,7 @@ static Content *open_query(Provider *provider, const Path *path, const Caller *c
 static bool classify(G_GNUC_UNUSED Provider *provider, const Path *path, bool *is_scratch, GError **error)
 {
     *is_scratch = !names_query(path_last(path));
-    return !*is_scratch || file_name_check_loadable(path_last(path), NULL) ||
+    return !*is_scratch || file_name_check_scratch(path_last(path), NULL) ||
            fail(error, EACCES, "a query's result is read-only; write the query as NAME.sql");
 }
 

@@ -152,7 +152,7 @@ static bool classify(Provider *provider, const Path *path, bool *is_scratch, GEr
                     path->parts[0], path->parts[0]);
     *is_scratch = !place_name_is_file(name, &kind, &type, &stem);
     if (*is_scratch)
-        return file_name_check_loadable(name, error);
+        return file_name_check_scratch(name, error);
     g_autofree char *table = name_decode(name, stem);
     return table || fail(error, ERROR_DATA,
                          "in a file's name, write a table's %% as %%25, and encode nothing else "
