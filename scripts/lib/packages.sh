@@ -13,7 +13,7 @@ declare -A PACKAGES_FOR=(
             bash-completion man-db"
     [servers]="libcap2 libwrap0 munge slurm-client slurmctld slurmd mariadb-server-core mariadb-client
                odbc-postgresql odbc-mariadb libsqliteodbc"
-    [lint]="clang-format clang-tidy shellcheck black flake8 mypy"
+    [lint]="clang-format clang-tidy shellcheck black flake8 mypy python3-pytest"
     [bench]="postgresql sqlite3 time python3 openssh-client openssh-server miller mariadb-server-core
              mariadb-client"
 )
