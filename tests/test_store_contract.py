@@ -139,10 +139,17 @@ def test_a_failure_leaves_the_old_file_and_no_debris(sandbox, sqlite, store):
     assert_no_debris(store, ["t.csv"])
 
 
+# Near the end of a block, the sender has handed over all of it, and only waits for the answer.
+at_each_stage_of_a_block = pytest.mark.parametrize(
+    "cut", [10 * MEGABYTE, 16 * MEGABYTE - 5000], ids=["middle", "end"]
+)
+
+
 @over([scheme for scheme in CUTTABLE if scheme in WRITABLE])
-def test_an_upload_is_not_seen_until_complete_and_a_cancel_removes_it(sandbox, store, noise):
+@at_each_stage_of_a_block
+def test_an_upload_is_not_seen_until_complete_and_a_cancel_removes_it(sandbox, store, noise, cut):
     (sandbox.path / "noise.bin").write_bytes(noise)
-    store.cutter.cuts, store.cutter.holds = [10 * MEGABYTE], True
+    store.cutter.cuts, store.cutter.holds = [cut], True
 
     with job_in_background(sandbox, "from=./noise.bin", f"to={store.url}/noise.bin") as job:
         wait_until(lambda: store.cutter.is_holding, "the upload is half way")
@@ -163,13 +170,14 @@ def test_a_download_outlasts_dropped_connections(sandbox, store, noise):
 
 
 @over([scheme for scheme in CUTTABLE if scheme in WRITABLE])
-def test_an_upload_outlasts_dropped_connections(sandbox, store, noise):
+@at_each_stage_of_a_block
+def test_an_upload_outlasts_dropped_connections(sandbox, store, noise, cut):
     (sandbox.path / "noise.bin").write_bytes(noise)
-    store.cutter.cuts = [12 * MEGABYTE, 2 * MEGABYTE]
+    store.cutter.cuts = [cut, 2 * MEGABYTE]
 
     result = sandbox.spoolfs("run", "from=./noise.bin", f"to={store.url}/noise.bin")
-    assert "trying again" in result.stdout
     assert_same((store.folder / "noise.bin").read_bytes(), noise)
+    assert "trying again" in result.stdout
     assert_no_debris(store, ["noise.bin"])
 
 

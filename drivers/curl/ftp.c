@@ -135,6 +135,19 @@ static size_t give_bytes(char *to, G_GNUC_UNUSED size_t one, size_t room, void *
     return length;
 }
 
+/* A server takes a data connection that was dropped for one that has ended, and says that all is well. The
+ * next block would then leave a hole of zeros, in a file of the right size. */
+static bool confirm_length(StoreLink *link, const char *path, uint64_t sent, GError **error)
+{
+    StoredInfo info;
+    return stat_path(link, path, &info, error) &&
+           (info.size == sent ||
+            fail(error, ERROR_DROPPED,
+                 "the server kept %" G_GUINT64_FORMAT " of the %" G_GUINT64_FORMAT
+                 " bytes sent: the connection was dropped, or the server's disk is full",
+                 info.size, sent));
+}
+
 /* REST and STOR write at an offset, so a block that is sent twice lands in one place. APPE would add it
  * twice. */
 static bool put_block(StoreLink *link, StoredDraft *draft, const StoredBlock *block, GError **error)
@@ -147,7 +160,8 @@ static bool put_block(StoreLink *link, StoredDraft *draft, const StoredBlock *bl
     curl_easy_setopt(curl->easy, CURLOPT_INFILESIZE_LARGE, (curl_off_t)block->bytes.length);
     if (block->offset)
         request_add_line(curl, CURLOPT_PREQUOTE, "REST %" G_GUINT64_FORMAT, block->offset);
-    return request_run(curl, error);
+    return request_run(curl, error) &&
+           confirm_length(link, draft->name, block->offset + block->bytes.length, error);
 }
 
 static bool publish(StoreLink *link, StoredDraft *draft, const char *path, GError **error)

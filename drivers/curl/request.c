@@ -1,5 +1,7 @@
 #include "request.h"
 
+#include <sys/socket.h>
+
 enum { CHUNK_BYTES = 128 * 1024, HTTP_REDIRECT = 300 };
 
 static void start_library(void)
@@ -20,14 +22,25 @@ static void end_request(Curl *curl)
 {
     /* libcurl would otherwise wait, for as long as it takes, to hear what the server says to an end. */
     curl_easy_setopt(curl->easy, CURLOPT_TIMEOUT_MS, 1L);
+    curl_easy_setopt(curl->easy, CURLOPT_NOPROGRESS, 1L); /* the Cancel may be gone */
     curl_multi_remove_handle(curl->multi, curl->easy);
     g_clear_pointer(&curl->lines, curl_slist_free_all);
     curl->running = false;
 }
 
+/* libcurl says QUIT to an FTP server, and would wait for the reply of one that has stalled. */
+static void stop_listening(Curl *curl)
+{
+    curl_socket_t socket = CURL_SOCKET_BAD;
+    curl_easy_getinfo(curl->easy, CURLINFO_ACTIVESOCKET, &socket);
+    if (socket != CURL_SOCKET_BAD)
+        shutdown(socket, SHUT_RD);
+}
+
 void request_link_free(StoreLink *link)
 {
     Curl *curl = curl_of(link);
+    stop_listening(curl);
     end_request(curl);
     curl_easy_cleanup(curl->easy);
     curl_multi_cleanup(curl->multi);
@@ -48,6 +61,13 @@ static size_t keep_reply(char *line, G_GNUC_UNUSED size_t one, size_t length, vo
     g_snprintf(curl->reply, sizeof curl->reply, "%.*s", (int)MIN(length, sizeof curl->reply), line);
     g_strchomp(curl->reply);
     return length;
+}
+
+/* libcurl waits for some of FTP's replies within one step, and calls only this meanwhile. */
+static int should_abort(void *curl, G_GNUC_UNUSED curl_off_t to_receive, G_GNUC_UNUSED curl_off_t received,
+                        G_GNUC_UNUSED curl_off_t to_send, G_GNUC_UNUSED curl_off_t sent)
+{
+    return cancel_requested(((Curl *)curl)->link.cancel);
 }
 
 const char *environment_value(const char *name)
@@ -71,6 +91,9 @@ void request_prepare(Curl *curl, const char *url)
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, curl);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, keep_reply);
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, curl);
+    curl_easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, should_abort);
+    curl_easy_setopt(easy, CURLOPT_XFERINFODATA, curl);
+    curl_easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)CHUNK_BYTES);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
