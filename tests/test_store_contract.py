@@ -126,6 +126,20 @@ def test_a_glob_is_refused_where_nothing_can_be_listed(sandbox, sqlite, store):
     assert "cannot list" in refuse_job(sandbox, sqlite, f"from={store.url}/*.csv", "to=shop/main")
 
 
+@over([scheme for scheme in CUTTABLE if scheme in LISTABLE])
+def test_a_glob_misses_no_file_when_its_listing_is_cut_short(sandbox, store):
+    for number in range(3000):
+        (store.folder / f"m{number:0200}").touch()
+    for name in "az":
+        (store.folder / f"{name}.csv").write_text(f"name\n{name}\n")
+    store.cutter.cuts = [500_000]
+
+    run_job(sandbox, f"from={store.url}/*.csv", "to=./merged.csv")
+
+    assert (sandbox.path / "merged.csv").read_text() == "name\na\nz\n"
+    assert not store.cutter.cuts
+
+
 @over(WRITABLE)
 def test_a_failure_leaves_the_old_file_and_no_debris(sandbox, sqlite, store):
     sqlite.create("t", "id integer, label text")

@@ -71,14 +71,28 @@ static bool stat_path(StoreLink *link, const char *path, StoredInfo *info, GErro
                 "the SIZE command");
 }
 
-static char **list_folder(StoreLink *link, const char *path, GError **error)
+static char *fetch_listing(StoreLink *link, const char *path, GError **error)
 {
     Curl *curl = prepare(link, path, true);
     curl_easy_setopt(curl->easy, CURLOPT_DIRLISTONLY, 1L);
     if (!request_run(curl, error))
         return NULL;
     buffer_append_byte(&curl->body, '\0');
-    g_auto(GStrv) lines = g_strsplit_set(curl->body.data, "\r\n", -1);
+    return g_strdup(curl->body.data);
+}
+
+/* A listing has neither a length nor an end mark, so only a second one shows that it was cut short. */
+static char **list_folder(StoreLink *link, const char *path, GError **error)
+{
+    g_autofree char *first = fetch_listing(link, path, error);
+    g_autofree char *second = first ? fetch_listing(link, path, error) : NULL;
+    if (!second)
+        return NULL;
+    if (g_str_has_prefix(first, second) != g_str_has_prefix(second, first))
+        return fail_null(error, ERROR_DROPPED,
+                         "one listing was shorter than another: the connection was dropped, or the folder is "
+                         "still changing");
+    g_auto(GStrv) lines = g_strsplit_set(second, "\r\n", -1);
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     for (char **line = lines; *line; line++)
         if (**line)
@@ -141,11 +155,10 @@ static bool confirm_length(StoreLink *link, const char *path, uint64_t sent, GEr
 {
     StoredInfo info;
     return stat_path(link, path, &info, error) &&
-           (info.size == sent ||
-            fail(error, ERROR_DROPPED,
-                 "the server kept %" G_GUINT64_FORMAT " of the %" G_GUINT64_FORMAT
-                 " bytes sent: the connection was dropped, or the server's disk is full",
-                 info.size, sent));
+           (info.size == sent || fail(error, ERROR_DROPPED,
+                                      "the server kept %" G_GUINT64_FORMAT " of the %" G_GUINT64_FORMAT
+                                      " bytes sent: the connection was dropped, or the server's disk is full",
+                                      info.size, sent));
 }
 
 /* REST and STOR write at an offset, so a block that is sent twice lands in one place. APPE would add it
