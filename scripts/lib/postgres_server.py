@@ -21,7 +21,6 @@ ACCESS_RULES = f"""\
 host all {PASSWORD_ROLE} {HOST}/32 scram-sha-256
 host all all {HOST}/32 trust
 """
-START_ATTEMPTS = 3
 START_SECONDS = 60
 
 
@@ -38,8 +37,9 @@ def environment_without_postgres_settings() -> dict[str, str]:
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
+    """Left in TIME_WAIT: for a minute the kernel deals it to nobody else, yet a server may ask for it."""
+    with socket.create_server((HOST, 0)) as probe, socket.create_connection(probe.getsockname()):
+        probe.accept()[0].close()
         return int(probe.getsockname()[1])
 
 
@@ -73,7 +73,8 @@ class PostgresServer:
     def __enter__(self) -> "PostgresServer":
         try:
             self._create_cluster()
-            self._start_on_a_free_port()
+            self.port = free_port()
+            self.start()
         except BaseException:
             self.__exit__()
             raise
@@ -107,7 +108,7 @@ class PostgresServer:
         return self._log.read_text(errors="replace")
 
     def start(self) -> None:
-        """Starts a stopped server again, on the same port."""
+        """A server that was stopped comes back on the same port."""
         if not self._try_to_start():
             raise RuntimeError(f"PostgreSQL did not start:\n{self.log()}")
 
@@ -173,14 +174,6 @@ class PostgresServer:
         if initdb.wait() != 0:
             raise RuntimeError(f"initdb failed:\n{self.log()}")
         (self._data / "pg_hba.conf").write_text(ACCESS_RULES)
-
-    def _start_on_a_free_port(self) -> None:
-        # Another process may take the port between the probe and the start.
-        for _ in range(START_ATTEMPTS):
-            self.port = free_port()
-            if self._try_to_start():
-                return
-        raise RuntimeError(f"PostgreSQL did not start:\n{self.log()}")
 
     def _try_to_start(self) -> bool:
         settings = [f"--{name}={value}" for name, value in self._settings.items()]
