@@ -211,8 +211,8 @@ def test_a_password_shows_nowhere(sandbox, sh, mount, postgres, postgres_admin, 
     )
     assert sh("cat mnt/pg/public/people.csv", check=False).status == 1
 
-    helpers = " ".join(path.read_text() for path in Path(f"/proc/{mounted.pid}/task").glob("*/children"))
-    titles = [Path(f"/proc/{pid}/cmdline") for pid in [mounted.pid, *helpers.split()]]
+    helpers = mounted.thread_files("children").split()
+    titles = [Path(f"/proc/{pid}/cmdline") for pid in [mounted.pid, *helpers]]
     kept = [
         path for folder in (mounted.state, sandbox.home, mounted.path / ".jobs") for path in folder.rglob("*")
     ]

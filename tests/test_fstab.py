@@ -1,5 +1,7 @@
 """mount.spoolfs, by itself and as the real mount(8) runs it."""
 
+import secrets
+
 import pytest
 
 from support.namespace import private_system
@@ -78,12 +80,14 @@ def test_none_mounts_the_sources_of_the_config_file(fstab, sh, sandbox):
 
 
 def test_a_url_mounts_without_an_entry_and_its_password_is_not_shown(fstab, sh, postgres):
-    url = postgres.source + ("&" if "?" in postgres.source else "?") + "password=sesame"
+    # Every process is searched, those of other tests too, so the password is this run's alone.
+    password = secrets.token_hex()
+    url = postgres.source + ("&" if "?" in postgres.source else "?") + f"password={password}"
 
     said = sh('mount -nv -t spoolfs -o "state=$PWD/state" "pg=$1" mnt', url).stdout
 
     assert sh("ls mnt/pg").stdout == "public\n"
-    assert "sesame" not in said + sh("cat /proc/mounts /proc/[0-9]*/cmdline", check=False).stdout
+    assert password not in said + sh("cat /proc/mounts /proc/[0-9]*/cmdline", check=False).stdout
 
 
 def test_an_unknown_option_is_refused_unless_sloppy(fstab, sh):

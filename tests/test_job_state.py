@@ -157,8 +157,7 @@ def test_an_idle_mount_never_wakes(mount, both):
 
     def stays_asleep():
         def switches():
-            tasks = Path(f"/proc/{mounted.pid}/task").glob("*/status")
-            return [line for task in tasks for line in task.read_text().splitlines() if "ctxt" in line]
+            return [line for line in mounted.thread_files("status").splitlines() if "ctxt" in line]
 
         before = switches()
         time.sleep(1.1)

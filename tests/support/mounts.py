@@ -100,6 +100,14 @@ class Mount:
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
+    def thread_files(self, name: str) -> str:
+        """That file in /proc of each of the daemon's threads, any of which may end meanwhile."""
+        texts = []
+        for thread in Path(f"/proc/{self.pid}/task").iterdir():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                texts.append((thread / name).read_text())
+        return "\n".join(texts)
+
     def open_spools(self) -> int:
         return len(self._spool_sizes())
 
