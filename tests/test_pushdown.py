@@ -146,6 +146,7 @@ class Author:
         return "/".join([".", *(option for option in options if self.random.random() < 0.4)])
 
 
+@pytest.mark.timeout(180)
 @pytest.mark.parametrize("seed", range(3))
 def test_any_pipe_gives_the_same_with_and_without_pushdown(mount, db, seed):
     generator = random.Random(seed)
