@@ -204,12 +204,20 @@ def new_mongodb(replica_set):
 
 
 @pytest.fixture
-def new_odbc_sqlite(new_sqlite, mariadb_server):
+def odbc_drivers(sandbox, mariadb_server):
+    """Debian's list, less the log that PostgreSQL's driver would leave in /tmp for each process."""
+    listed = Path("/etc/odbcinst.ini").read_text()
+    (sandbox.home / "odbcinst.ini").write_text(listed.replace("CommLog=1", "CommLog=0"))
+    sandbox.env["ODBCSYSINI"] = str(sandbox.home)
+
+
+@pytest.fixture
+def new_odbc_sqlite(new_sqlite, odbc_drivers):
     return lambda name: through_odbc(new_sqlite(name))
 
 
 @pytest.fixture
-def new_odbc_postgres(new_postgres, mariadb_server):
+def new_odbc_postgres(new_postgres, odbc_drivers):
     return lambda name: through_odbc(new_postgres(name))
 
 

@@ -76,7 +76,7 @@ def test_a_new_table_whose_load_fails_is_not_left(sandbox, odbc, new_sqlite):
     assert odbc.contents("people") == PEOPLE
 
 
-def test_it_reconnects_after_a_restart(mount, disposable_postgres, mariadb_server):
+def test_it_reconnects_after_a_restart(mount, disposable_postgres, odbc_drivers):
     create_people(disposable_postgres)
     mounted = mount(through_odbc(disposable_postgres))
     assert mounted.read("people.csv") == PEOPLE_CSV

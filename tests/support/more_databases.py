@@ -86,8 +86,7 @@ def through_odbc(db: Database) -> Database:
         keys = f"Driver=SQLite3;Database={db.path}"
     elif isinstance(db, PostgresDatabase):
         keys = f"Driver=PostgreSQL Unicode;Server={HOST};Port={db.server.port};Database={db.database}"
-        # Debian turns this driver's log on, and each process would leave one in /tmp.
-        keys += ";UID=postgres;CommLog=0"
+        keys += ";UID=postgres"
     else:
         assert isinstance(db, MariadbDatabase)
         keys = f"Driver=MariaDB Unicode;Server={HOST};Port={db.server.port};Database={db.schema};UID=root"
