@@ -136,11 +136,7 @@ static MYSQL *open_session(GUri *url, unsigned seconds, GError **error)
                                 ? g_strdup_printf("cannot connect to %s, port %d", host, g_uri_get_port(url))
                                 : g_strdup(mysql_error(handle));
     bool is_denied = strcmp(mysql_sqlstate(handle), "28000") == 0 || code == ER_DBACCESS_DENIED_ERROR;
-    error_set(error,
-              is_denied                 ? EACCES
-              : code == ER_BAD_DB_ERROR ? ENOENT
-                                        : EIO,
-              "%s; %s", said,
+    error_set(error, is_denied ? EACCES : EIO, "%s; %s", said,
               is_denied                 ? "check the user, and give the password in ~/.my.cnf"
               : code == ER_BAD_DB_ERROR ? "check the database's name"
                                         : "check the host and port, and that the server is running");

@@ -55,8 +55,9 @@ static bool fail_to_connect(PGconn *conn, GError **error)
     } else if (strstr(said, "pg_hba.conf") || strstr(said, "permission denied") || strstr(said, "role \"")) {
         code = EACCES;
         remedy = "check the user, and that the server lets it connect to this database";
+    } else if (strstr(said, "not currently accepting")) {
+        remedy = "wait until it is opened again, with ALTER DATABASE and ALLOW_CONNECTIONS true";
     } else if (strstr(said, "database \"")) {
-        code = ENOENT;
         remedy = "check the database's name, or create it with createdb";
     } else if (strstr(said, "too many") || strstr(said, "connection slots")) {
         remedy = "close other connections, or raise the server's max_connections";

@@ -100,6 +100,9 @@ bool source_borrow(Source *source, BorrowFlags flags, Cancel *cancel, Notes *not
     if (!lease->db)
         lease->db = source->driver->connect(source->location, source->flags, cancel, error);
     if (!lease->db) {
+        /* Callers would take it for a missing table, which is no failure and is not reported. */
+        if (error && error_code(*error) == ENOENT)
+            error_adopt(error, EIO);
         give_up_place(lease);
         return false;
     }
