@@ -109,8 +109,15 @@ class PostgresServer:
 
     def start(self) -> None:
         """A server that was stopped comes back on the same port."""
-        if not self._try_to_start():
-            raise RuntimeError(f"PostgreSQL did not start:\n{self.log()}")
+        settings = [f"--{name}={value}" for name, value in self._settings.items()]
+        self._process = self._spawn("postgres", "-p", str(self.port), *settings)
+        deadline = time.monotonic() + START_SECONDS
+        while self._process.poll() is None and time.monotonic() < deadline:
+            if self._is_ready(self._process.pid):
+                return
+            time.sleep(0.01)
+        self.stop(immediately=True)
+        raise RuntimeError(f"PostgreSQL did not start:\n{self.log()}")
 
     def stop(self, immediately: bool = False) -> None:
         """Cuts off all clients. `immediately` is as good as a crash: the next start runs recovery."""
@@ -174,17 +181,6 @@ class PostgresServer:
         if initdb.wait() != 0:
             raise RuntimeError(f"initdb failed:\n{self.log()}")
         (self._data / "pg_hba.conf").write_text(ACCESS_RULES)
-
-    def _try_to_start(self) -> bool:
-        settings = [f"--{name}={value}" for name, value in self._settings.items()]
-        self._process = self._spawn("postgres", "-p", str(self.port), *settings)
-        deadline = time.monotonic() + START_SECONDS
-        while self._process.poll() is None and time.monotonic() < deadline:
-            if self._is_ready(self._process.pid):
-                return True
-            time.sleep(0.01)
-        self.stop(immediately=True)
-        return False
 
     def _is_ready(self, pid: int) -> bool:
         """Reads the pid file, as pg_ctl does: a probe of the port could reach someone else's server."""
