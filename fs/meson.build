@@ -59,12 +59,9 @@ engine = declare_dependency(
   include_directories: [contracts, layers],
   dependencies: base)
 
-cli_sources = files(
-  'mount/attributes.c', 'mount/control.c', 'mount/descriptors.c', 'mount/draft.c', 'mount/files.c',
-  'mount/janitor.c', 'mount/ledger.c', 'mount/locks.c', 'mount/names.c', 'mount/nodes.c',
-  'mount/proc_files.c', 'mount/process.c', 'mount/programs.c', 'mount/ranges.c', 'mount/request.c',
-  'mount/scratch.c', 'mount/scratch_folders.c', 'mount/writers.c',
-  'mount/session.c', 'mount/unmount.c', 'mount/upload.c',
+subdir('mount')
+
+cli_sources = mount_sources + files(
   'cli/config.c', 'cli/daemon.c', 'cli/main.c', 'cli/mount_command.c', 'cli/progress_bar.c', 'cli/run_command.c',
   'web/nginx.c', 'web/openapi.c', 'web/survey.c',
   'cli/arguments.c', 'cli/fstab.c', 'cli/help.c', 'cli/mount_helper.c', 'cli/publish_command.c', 'cli/setup.c', 'cli/sources.c')

@@ -83,6 +83,7 @@ struct Intake {
     void (*free)(Intake *self);
     /* In place of all the above, for a control file: acts on each line, within the write that ends it. */
     bool (*obey)(Intake *self, const char *bytes, size_t length, Cancel *cancel, GError **error);
+    bool writer_ignores_close; /* set before the rehearsal, which is then the writer's only warning */
 };
 
 typedef struct {
