@@ -23,6 +23,7 @@ const DatabaseDriver POSTGRES_DRIVER = {
     .describe = pg_describe,
     .define = pg_define,
     .describe_query = pg_describe_query,
+    .mark = pg_mark,
 
     .begin_read = pg_begin_read,
     .export_snapshot = pg_export_snapshot,

@@ -165,6 +165,9 @@ Table *pg_describe(Connection *db, const TableName *name, GError **error);
 /* The table as a FROM item that leaves out the tables that inherit from it. */
 char *pg_own_rows(const Table *table);
 
+/* mark.c */
+char *pg_mark(Connection *db, const TableName *table);
+
 /* extras.c */
 bool pg_list_extras(Connection *db, const char *schema, Notes *extras, GError **error);
 

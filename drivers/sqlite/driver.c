@@ -24,6 +24,7 @@ const DatabaseDriver SQLITE_DRIVER = {
     .describe = sqlite_describe,
     .define = sqlite_define,
     .describe_query = sqlite_describe_query,
+    .mark = sqlite_mark,
 
     .begin_read = sqlite_begin_read,
     .plan_shards = sqlite_plan_shards,

@@ -31,6 +31,8 @@ typedef struct {
     int64_t waiting_since; /* when the present wait for a lock began */
     bool gave_up;          /* a wait for a lock ran out in this transaction */
     GHashTable *created;   /* in lower case, the tables that this transaction made or loads together */
+    bool has_marked;
+    unsigned marked_version; /* of the file, at this connection's last mark */
 } Sqlite;
 
 enum { SQLITE_NO_WAIT = -1 };
@@ -97,6 +99,10 @@ bool sqlite_restore_references(Connection *db, GError **error);
 /* Whether the foreign keys between this table and others like it wait for the end of the transaction. */
 bool sqlite_is_deferred(Connection *db, const char *table);
 bool sqlite_commit(Connection *db, GError **error);
+
+/* mark.c */
+
+char *sqlite_mark(Connection *db, const TableName *table);
 
 /* user_sql.c */
 

@@ -159,6 +159,10 @@ struct DatabaseDriver {
     Table *(*define)(Connection *db, const TableName *name, GError **error);
     /* Also refuses a query that would write, or that is more than one statement. */
     Shape *(*describe_query)(Connection *db, const char *query, GError **error);
+    /* Optional, outside a transaction: a text that stays equal only while nobody commits anything to the
+     * database; or NULL if it cannot tell. With a table, also NULL unless its rows can change only by a
+     * commit. */
+    char *(*mark)(Connection *db, const TableName *table /* or NULL */);
 
     /* Begins read-only transactions that all see one state of the tables. If some connections cannot join
      * the first, those that did are moved to the front and counted in `count`. */
