@@ -1,9 +1,13 @@
-/* Who has which file open, as /proc shows it. FUSE does not say whether a close is the last. */
+/* Who has which file open, as /proc shows it. FUSE does not say whether a close is the last.
+ * No answer here counts until proc_check has passed. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+
+#include "mount/proc_files.h"
+#include "mount/process.h"
 
 /* One node of one mount. */
 typedef struct {
@@ -14,8 +18,23 @@ typedef struct {
 
 bool process_writes_to(pid_t process, const OpenFile *file);
 
-/* Whether anyone has it open for writing. The likely processes are looked at first. */
-bool anyone_writes_to(const OpenFile *file, const pid_t *likely, size_t count);
+/* How far a descriptor can have got. By fork it reaches only processes that are younger than the open, so
+ * the older ones, which may be thousands, need no look unless there is a sign that it was handed over. */
+typedef struct {
+    pid_t opener;
+    ProcMark opened;
+    bool anywhere; /* there has been such a sign */
+} Reach;
+
+/* To be called before the open is answered. */
+Reach reach_new(const Process *opener);
+
+/* Looks for those signs in a process that opens, writes or closes the file. */
+void reach_note(Reach *reach, const Process *holder);
+
+/* Whether anyone has it open for writing. The likely processes are looked at first. With no reach, all are.
+ */
+bool anyone_writes_to(const OpenFile *file, const Reach *reach, const pid_t *likely, size_t count);
 
 /* Whether it has "NAME~" open, as an editor does while it makes a backup. */
 bool process_is_backing_up(pid_t process, const char *name);

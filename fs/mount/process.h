@@ -20,6 +20,7 @@ typedef struct {
     bool giving_up; /* it has been interrupted, and is tidying up as if it had finished */
 } Process;
 
+/* After a look that failed, it is as one that cannot be seen, or lacks its habits: proc_check tells. */
 Process process_of(pid_t thread);
 
 static inline bool process_same(const Process *a, const Process *b)

@@ -114,6 +114,25 @@ void scratch_remove(const Request *request, Node *node, const char *path)
     scratch_move(request->mount, node, NULL);
 }
 
+static bool has_writing_handle(Mount *mount, const Node *node)
+{
+    HOLD(&mount->lock);
+    GHashTableIter handles;
+    g_hash_table_iter_init(&handles, mount->handles);
+    for (void *handle; node->handles && g_hash_table_iter_next(&handles, &handle, NULL);)
+        if (((Handle *)handle)->node == node && ((Handle *)handle)->writes)
+            return true;
+    return false;
+}
+
+/* RELEASE comes a moment after close has returned, and takes the node's lock. It spares a search of /proc. */
+static void await_release(Mount *mount, const Node *node)
+{
+    enum { PAUSES = 100, PAUSE_MICROSECONDS = 100 };
+    for (int i = 0; i < PAUSES && has_writing_handle(mount, node); i++)
+        g_usleep(PAUSE_MICROSECONDS);
+}
+
 static bool check_whole(Mount *mount, Node *node, const Process *renamer, GError **error)
 {
     const Scratch *scratch = node->scratch;
@@ -126,9 +145,9 @@ static bool check_whole(Mount *mount, Node *node, const Process *renamer, GError
                     renamer->name);
     if (scratch->spoiled)
         return fail(error, EIO, "a write to %s failed, so it is not whole; write it again", file.name);
-    if (anyone_writes_to(&file, NULL, 0))
+    if (has_writing_handle(mount, node) && anyone_writes_to(&file, NULL, NULL, 0))
         return fail(error, EBUSY, "%s is still open for writing; close it before renaming it", file.name);
-    return ranges_check_solid(scratch->written, scratch->spool->length, error);
+    return proc_check(error) && ranges_check_solid(scratch->written, scratch->spool->length, error);
 }
 
 bool scratch_deliver(Request *request, Node *node, const char *text, GError **error)
@@ -137,6 +156,8 @@ bool scratch_deliver(Request *request, Node *node, const char *text, GError **er
     Intake *intake = path ? tree_create(request->mount->tree, path, &request->caller, false, error) : NULL;
     if (!intake)
         return false;
+    await_release(request->mount, node);
+    proc_begin();
     Process renamer = process_of(request->thread);
     {
         HOLD(&node->lock);

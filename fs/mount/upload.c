@@ -16,6 +16,7 @@ struct Upload {
     char *copy_of; /* the path of a file that stands in for the bytes */
     Process opener;
     Writers writers;
+    Reach reach;
     pid_t last_thread;
     bool last_reports_close;
     bool appending;
@@ -48,6 +49,8 @@ static void abort_upload(const Request *request, Node *node, GError *cause)
 
 static bool check_visible(const Process *process, GError **error)
 {
+    if (!proc_check(error))
+        return false;
     if (process->inspectable || (process->id && (process->habits & PROGRAM_CLOSES_WHEN_DONE)))
         return true;
     return fail(
@@ -58,7 +61,9 @@ static bool check_visible(const Process *process, GError **error)
 static Upload *upload_new(Request *request, const Node *node, int flags, bool is_new, GError **error)
 {
     Tree *tree = request->mount->tree;
+    proc_begin();
     Process opener = process_of(request->thread);
+    Reach reach = reach_new(&opener);
     bool appending = (flags & O_APPEND) && !(flags & O_TRUNC);
     g_autoptr(Path) path = path_parse(node->path, error);
     Intake *intake = path ? tree_create(tree, path, &request->caller, appending, error) : NULL;
@@ -71,7 +76,7 @@ static Upload *upload_new(Request *request, const Node *node, int flags, bool is
         return NULL;
     }
     Upload *upload = g_new(Upload, 1);
-    *upload = (Upload){intake, draft, NULL, opener, writers_new(opener.id), .appending = appending};
+    *upload = (Upload){intake, draft, NULL, opener, writers_new(opener.id), reach, .appending = appending};
     upload->truncated = !appending && (is_new || (flags & O_TRUNC)) && !(opener.habits & PROGRAM_SETS_LENGTH);
     return upload;
 }
@@ -79,8 +84,11 @@ static Upload *upload_new(Request *request, const Node *node, int flags, bool is
 bool upload_open(Request *request, Node *node, int flags, bool is_new, GError **error)
 {
     /* Opened again, as /dev/stdout. */
-    if (node->upload)
+    if (node->upload) {
+        Process opener = process_of(request->thread);
+        reach_note(&node->upload->reach, &opener);
         return !(flags & O_TRUNC) || node->upload->appending || upload_truncate(request, node, 0, error);
+    }
     node->upload = upload_new(request, node, flags, is_new, error);
     if (!node->upload) {
         request_report(request, node->path, *error);
@@ -97,13 +105,15 @@ static bool admit_writer(const Request *request, Upload *upload, GError **error)
         return fail(error, EIO, "cp wrote more after it had copied a table; use cat instead");
     if (request->thread == upload->last_thread && request->thread)
         return true;
+    proc_begin();
     Process writer = process_of(request->thread);
     if (!check_visible(&writer, error))
         return false;
     upload->last_thread = request->thread;
     upload->last_reports_close = (writer.habits & PROGRAM_REPORTS_CLOSE) && writer.id == upload->opener.id;
     writers_add(&upload->writers, &writer);
-    return true;
+    reach_note(&upload->reach, &writer);
+    return proc_check(error);
 }
 
 static bool check_unfinished(const Request *request, Node *node, GError **error)
@@ -234,6 +244,7 @@ bool deliver(Request *request, const Process *writer, const char *text, Intake *
     g_autoptr(Path) path = path_parse(text, NULL);
     g_autoptr(Sighting) seen = NULL;
     Entry entry;
+    proc_begin();
     if (ledger_knows(mount->ledger, writer) && tree_stat(mount->tree, path, &request->caller, &entry, NULL)) {
         seen = ledger_last_seen(mount->ledger, writer, entry.identity);
         g_free(entry.identity);
@@ -242,7 +253,8 @@ bool deliver(Request *request, const Process *writer, const char *text, Intake *
         spool ? ledger_find_origin(mount->ledger, writer, spool->length, name_in(text)) : NULL;
     g_autoptr(Path) source = origin || found ? path_parse(origin ? origin : found, NULL) : NULL;
     g_autoptr(Notes) notes = notes_new();
-    if (!intake->commit(intake, &(Delivery){spool, source, seen, &request->cancel, notes}, error))
+    if (!proc_check(error) ||
+        !intake->commit(intake, &(Delivery){spool, source, seen, &request->cancel, notes}, error))
         return false;
     for (guint i = 0; i < notes->len; i++)
         request_tell(request, text, notes->pdata[i]);
@@ -266,9 +278,29 @@ static bool load(Request *request, Node *node, const Process *closer, GError **e
         process_stopped_reading_at(closer->id, draft_spool(upload->draft)->length, request->mount->device))
         return fail(error, EIO, "%s did not read its source to the end; nothing was loaded", closer->name);
     bool opener_lives = process_of(upload->opener.id).born == upload->opener.born;
-    return draft_seal(upload->draft, error) &&
+    return proc_check(error) && draft_seal(upload->draft, error) &&
            deliver(request, opener_lives ? &upload->opener : closer, node->path, upload->intake,
                    upload->copy_of ? NULL : draft_spool(upload->draft), upload->copy_of, error);
+}
+
+static bool is_still_open(Mount *mount, Node *node)
+{
+    const Upload *upload = node->upload;
+    const GArray *writers = upload->writers.ids;
+    OpenFile file = {mount->device, node_id(mount, node), name_in(node->path)};
+    /* A file that was opened and not written may have been opened for another process. */
+    const Reach *reach = upload->written && upload->draft ? &upload->reach : NULL;
+    return anyone_writes_to(&file, reach, (pid_t *)(void *)writers->data, writers->len);
+}
+
+/* What a failed look has missed may be a holder, or a writer's death. */
+static bool abort_if_blind(const Request *request, Node *node)
+{
+    GError *cause = NULL;
+    if (proc_check(&cause))
+        return false;
+    abort_upload(request, node, cause);
+    return true;
 }
 
 bool upload_close(Request *request, Node *node, GError **error)
@@ -277,17 +309,21 @@ bool upload_close(Request *request, Node *node, GError **error)
     Mount *mount = request->mount;
     if (upload->ended || (upload->intake->obey && !upload->written))
         return recall_failure(upload, error);
+    proc_begin();
     Process closer = process_of(request->thread);
+    reach_note(&upload->reach, &closer);
     judge_process(request, node, &closer, false);
     writers_hear_close(&upload->writers, closer.id);
     upload->last_thread = 0;
-    OpenFile file = {mount->device, node_id(mount, node), name_in(node->path)};
+    bool is_last = (upload->written || upload->truncated) && !is_still_open(mount, node);
+    if (abort_if_blind(request, node))
+        return recall_failure(upload, error);
     /* A failure is not a bystander's to hear of: a shell would take it for its own. */
-    if ((!upload->written && !upload->truncated) ||
-        anyone_writes_to(&file, (pid_t *)(void *)upload->writers.ids->data, upload->writers.ids->len))
+    if (!is_last)
         return !writers_include(&upload->writers, closer.id) || recall_failure(upload, error);
     judge_process(request, node, &closer, true);
     judge_unheard_writers(request, node);
+    abort_if_blind(request, node);
     GError *cause = NULL;
     if (!upload->failure && !load(request, node, &closer, &cause))
         abort_upload(request, node, cause);
@@ -330,13 +366,16 @@ void uploads_abort_for_reader(Mount *mount, pid_t reader, const char *unread)
     }
     for (guint i = 0; i < nodes->len; i++) {
         Node *node = nodes->pdata[i];
-        if (process_writes_to(reader,
-                              &(OpenFile){mount->device, node_id(mount, node), name_in(node->path)})) {
+        OpenFile file = {mount->device, node_id(mount, node), name_in(node->path)};
+        proc_begin();
+        bool is_its_writer = process_writes_to(reader, &file);
+        if (is_its_writer || !proc_check(NULL)) {
             HOLD(&node->lock);
             /* It is only logged, so that the last error stays the one that says why the read failed. */
             if (node->upload && !node->upload->failure && !node->upload->ended) {
-                error_set(&node->upload->failure, EIO, "its writer could not read %s; nothing was loaded",
-                          unread);
+                if (proc_check(&node->upload->failure))
+                    error_set(&node->upload->failure, EIO, "its writer could not read %s; nothing was loaded",
+                              unread);
                 activity_log(mount->tree->activity, node->path + 1, "%s", node->upload->failure->message);
             }
         }
