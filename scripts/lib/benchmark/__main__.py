@@ -11,6 +11,7 @@ from pathlib import Path
 
 from benchmark import report
 from benchmark.incremental import run_incremental
+from benchmark.latency import run_latency
 from benchmark.mariadb import run_mariadb
 from benchmark.measure import CommandFailed, measure, measure_alone, time_first_byte
 from benchmark.pipes import run_pipes
@@ -50,6 +51,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--incremental", action="store_true", help="time journals and mode=sync instead")
     parser.add_argument("--pipes", action="store_true", help="time pipes instead, on the mixed shape")
     parser.add_argument("--mariadb", action="store_true", help="time MariaDB instead, on the mixed shape")
+    parser.add_argument("--latency", action="store_true", help="time close, cat | head and ls -l instead")
     parser.add_argument("--shape", choices=SHAPES, default="mixed", metavar="SHAPE", help="default mixed")
     parser.add_argument("--keep", metavar="DIR", type=Path, help="keep the generated data here, and reuse it")
     return parser.parse_args()
@@ -124,6 +126,10 @@ def main() -> int:
         elif arguments.incremental:
             with prepared_site(arguments, 1) as site:
                 run_incremental(site, arguments.rows, arguments.runs)
+        elif arguments.latency:
+            arguments.shape = "mixed"
+            with prepared_site(arguments, arguments.rows) as site:
+                run_latency(site, arguments.runs, lambda name: is_wanted(name, arguments))
         elif arguments.pipes or arguments.mariadb:
             arguments.shape = "mixed"
             with prepared_site(arguments, arguments.rows) as site:
