@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from benchmark.latency import idle_processes
 from support.tables import NUMBERED_COLUMNS
 from support.waiting import wait_until
 
@@ -44,7 +45,7 @@ def assert_blames_the_limit(mounted):
 
 
 # The child is silent until the parent has closed the file. The argument is code for the parent to run first.
-PARENT_AND_CHILD = f"""exec python3 -c '
+PARENT_AND_CHILD = """exec python3 -c '
 import os, socket, sys
 exec(sys.argv[2])
 file = os.open(sys.argv[1], os.O_WRONLY | os.O_TRUNC | os.O_CREAT)
@@ -200,3 +201,37 @@ def test_an_older_process_that_opens_the_descriptor_again_is_waited_for(start, m
         file.write(SECOND)
 
     assert sqlite.contents("numbered") == BOTH
+
+
+# Prints the shortest time that the ending of a write takes.
+TIMED_WRITES = """
+import os, sys, time
+times = []
+for _ in range(30):
+    file = os.open(sys.argv[1], os.O_WRONLY | os.O_TRUNC | os.O_CREAT)
+    os.write(file, b"id,label\\n1,one\\n")
+    start = time.perf_counter()
+    os.close(file)
+    if sys.argv[1] != sys.argv[2]:
+        os.rename(sys.argv[1], sys.argv[2])
+    times.append(time.perf_counter() - start)
+print(min(times))
+"""
+
+
+@pytest.mark.release_only
+def test_idle_processes_do_not_slow_a_write(sandbox, mount, postgres):
+    postgres.create("numbered", NUMBERED_COLUMNS, OLD)
+    table = mount(postgres).folder / "numbered.csv"
+
+    def time_writes():
+        names = [table, table.with_name(".scratch")]
+        return [float(sandbox.run("python3", "-c", TIMED_WRITES, name, table).stdout) for name in names]
+
+    before = time_writes()
+    with idle_processes(2_000):
+        crowded = time_writes()
+    after = time_writes()
+
+    for ours, *alone in zip(crowded, before, after):
+        assert ours < 2 * max(alone)

@@ -30,8 +30,8 @@ def serving(source: str) -> Work:
 
 
 @contextmanager
-def idle_processes() -> Iterator[None]:
-    """Each waits for the end of one pipe, so none outlives the benchmark."""
+def idle_processes(count: int) -> Iterator[None]:
+    """Each waits for the end of one pipe, so none outlives this process."""
     gate, keeper = os.pipe()
     children = []
     with ExitStack() as cleanup:
@@ -39,7 +39,7 @@ def idle_processes() -> Iterator[None]:
         cleanup.callback(os.close, keeper)
         cleanup.callback(os.close, gate)
         cat = shutil.which("cat") or "cat"
-        for _ in range(IDLE_PROCESSES):
+        for _ in range(count):
             children.append(os.posix_spawn(cat, ["cat"], {}, file_actions=[(os.POSIX_SPAWN_DUP2, gate, 0)]))
         yield
 
@@ -72,7 +72,7 @@ def time_writes(site: Site, runs: int) -> None:
     site.server.psql("target", "CREATE TABLE small (id integer, label text)")
     with mounted(site, serving(site.server.url("target"))):
         before = medians()
-        with idle_processes():
+        with idle_processes(IDLE_PROCESSES):
             crowded = medians()
         after = medians()
     if site.server.psql("target", "SELECT label FROM small").split() != ["one"]:
