@@ -13,6 +13,7 @@ declare -A PACKAGES_FOR=(
             bash-completion man-db"
     [servers]="libcap2 libwrap0 munge slurm-client slurmctld slurmd mariadb-server-core mariadb-client
                odbc-postgresql odbc-mariadb libsqliteodbc"
+    [data_tools]="r-base-core r-cran-readr r-cran-data.table nodejs perl unzip"
     [lint]="clang-format clang-tidy shellcheck black flake8 mypy python3-pytest"
     [bench]="postgresql sqlite3 time python3 openssh-client openssh-server miller mariadb-server-core
              mariadb-client"
@@ -70,12 +71,19 @@ install_servers() {
     [[ -x $1/mongo/bin/mongod ]] || install_from_conda "$1/mongo" 'mongodb>=7'
 }
 
-# Usage: install_from_conda FOLDER PACKAGE
+# Usage: install_data_tools FOLDER. Those from conda-forge go in the folder.
+install_data_tools() {
+    install_packages data_tools
+    [[ -x $1/analysis/bin/pyspark ]] || install_from_conda "$1/analysis" python=3.12 'pyspark>=4' openjdk=17 \
+        dask-core pandas polars pyarrow duckdb-cli
+}
+
+# Usage: install_from_conda FOLDER PACKAGE...
 install_from_conda() {
     if ! command -v micromamba >/dev/null; then
-        echo "The tests take $2 from conda-forge: install micromamba, and run this again." >&2
+        echo "The tests take ${*:2} from conda-forge: install micromamba, and run this again." >&2
         return 1
     fi
-    echo "Installing $2 from conda-forge into $1"
-    micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "$2"
+    echo "Installing ${*:2} from conda-forge into $1"
+    micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}"
 }
