@@ -33,14 +33,16 @@ def serving(source: str) -> Work:
 def idle_processes(count: int) -> Iterator[None]:
     """Each waits for the end of one pipe, so none outlives this process."""
     gate, keeper = os.pipe()
-    children = []
+    children: list[int] = []
     with ExitStack() as cleanup:
         cleanup.callback(lambda: [os.waitpid(child, 0) for child in children])
         cleanup.callback(os.close, keeper)
         cleanup.callback(os.close, gate)
         cat = shutil.which("cat") or "cat"
         for _ in range(count):
-            children.append(os.posix_spawn(cat, ["cat"], {}, file_actions=[(os.POSIX_SPAWN_DUP2, gate, 0)]))
+            children.append(
+                os.posix_spawn(cat, ["cat"], os.environ, file_actions=[(os.POSIX_SPAWN_DUP2, gate, 0)])
+            )
         yield
 
 
