@@ -25,6 +25,8 @@ const Flag FLAGS[] = {
 
     {"foreground", FOR_MOUNT, SWITCH(foreground), "stay in the foreground", 'f'},
     {"allow-drop", FOR_MOUNT, SWITCH(allow_drop), "let `rm TABLE.ddl` drop the table"},
+    {"keep-exports", FOR_MOUNT, ONE(keep_exports, "SECONDS"),
+     "how long an export waits for the next open (30)"},
     {"quiet", FOR_MOUNT, SWITCH(quiet), "write no message to the terminals of programs"},
     {"verbose", FOR_MOUNT, SWITCH(verbose), "with -f, copy the log to standard error"},
     {"options", FOR_MOUNT, MANY(fuse_options, "LIST"),

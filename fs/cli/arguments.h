@@ -18,6 +18,7 @@ typedef struct {
 
     /* Of mount. */
     gboolean foreground, allow_drop, verbose;
+    char *keep_exports;
     char **fuse_options;
 
     /* Of run. */

@@ -7,6 +7,8 @@
 #include "mount/mount.h"
 #include "pipes/pipes_folder.h"
 
+enum { DEFAULT_KEEP_SECONDS = 30 };
+
 static char *find_mount_point(const char *given, GError **error)
 {
     if (!mount_clear_if_dead(given, error))
@@ -84,6 +86,11 @@ ExitCode mount_command(int count, char **arguments)
                   given.words[1] ? "the MOUNTPOINT comes before the sources" : "mount needs a MOUNTPOINT");
         return cli_fail(EXIT_USAGE, error);
     }
+    gint64 keep = DEFAULT_KEEP_SECONDS;
+    if (given.keep_exports && !g_ascii_string_to_signed(given.keep_exports, 10, 1, 86400, &keep, NULL)) {
+        error_set(&error, ERROR_DATA, "--keep-exports takes a number of seconds from 1 to 86400");
+        return cli_fail(EXIT_USAGE, error);
+    }
     g_autoptr(Tree) tree = tree_new();
     tree->allow_drop = given.allow_drop;
     ExitCode code = setup_sources(&given, given.words + 2, false, tree, &error);
@@ -98,8 +105,9 @@ ExitCode mount_command(int count, char **arguments)
         !(tree->activity = activity_new(tree->state_folder, &error)))
         return cli_fail(EXIT_FAILED, error);
     tree->activity->echoes = given.verbose;
-    code = serve(tree, &given, (MountSettings){mount_point, given.fuse_options, given.quiet, on_mounted},
-                 parent, &error);
+    code =
+        serve(tree, &given, (MountSettings){mount_point, given.fuse_options, given.quiet, keep, on_mounted},
+              parent, &error);
     return code == EXIT_DONE ? code : cli_fail(code, error);
 }
 

@@ -39,11 +39,22 @@ void spool_free(Spool *spool)
     g_free(spool);
 }
 
+static bool reclaim(SpoolFolder *folder)
+{
+    SpoolReclaimer *reclaimer = folder->reclaimer;
+    int cause = errno;
+    bool freed = reclaimer && reclaimer->reclaim(reclaimer);
+    errno = cause;
+    return freed;
+}
+
 static bool claim(SpoolFolder *folder, int64_t more, GError **error)
 {
-    if (atomic_fetch_add(&folder->used, more) + more <= folder->limit || !folder->limit || more <= 0)
-        return true;
-    folder->used -= more;
+    do {
+        if (atomic_fetch_add(&folder->used, more) + more <= folder->limit || !folder->limit || more <= 0)
+            return true;
+        folder->used -= more;
+    } while (reclaim(folder));
     return fail(error, ENOSPC, "the spool is full; raise --max-spool, or copy fewer tables at once");
 }
 
@@ -64,9 +75,9 @@ bool spool_write(Spool *spool, uint64_t offset, const void *bytes, size_t length
     for (size_t done = 0; done < length;) {
         ssize_t written =
             pwrite(spool->fd, (const char *)bytes + done, length - done, (off_t)(offset + done));
-        if (written < 0)
+        if (written < 0 && !((errno == ENOSPC || errno == EDQUOT) && reclaim(spool->folder)))
             return give_up_claim(spool->folder, more, error);
-        done += (size_t)written;
+        done += (size_t)MAX(written, 0);
     }
     spool->length = end;
     return true;

@@ -6,10 +6,17 @@
 
 #include "spoolfs/bytes.h"
 
+/* Frees a spool that is only kept in case it is wanted. False if there is none. */
+typedef struct SpoolReclaimer SpoolReclaimer;
+struct SpoolReclaimer {
+    bool (*reclaim)(SpoolReclaimer *self);
+};
+
 typedef struct {
     char *path;
     int64_t limit; /* on all its spools together; 0 for none */
     _Atomic int64_t used;
+    _Atomic(SpoolReclaimer *) reclaimer; /* optional */
 } SpoolFolder;
 
 /* One thread writes at a time. Any number may read what has been written. */

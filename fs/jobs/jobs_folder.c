@@ -105,7 +105,7 @@ static bool stat_file(Provider *provider, const Path *path, const Caller *caller
                      .private = true};
     if (kind >= TOP && kind <= RUN)
         return true;
-    entry->kind = kind == RUN_FILE && run_file_waits(path_last(path)) ? ENTRY_GENERATED : ENTRY_STORED;
+    entry->kind = kind == RUN_FILE && run_file_waits(path_last(path)) ? ENTRY_AWAITED : ENTRY_STORED;
     Content *content = open_file(provider, path, caller, NULL, error);
     if (!content)
         return false;

@@ -1,11 +1,12 @@
-/* Sizes and times. A table's size is unknown until it has been exported, and a wrong one makes rsync, tar and
- * tail silently wrong. So a file that is not open shows an estimate, and one that is waits for the truth. */
+/* Sizes and times. A table's size is unknown until it has been exported, and a program that is told a wrong
+ * one may read no further. So a stat waits for the truth, unless it comes from a program that only lists. */
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "mount/intent.h"
 #include "mount/state.h"
 
-enum { BLOCK_BYTES = 256 * 1024, ESTIMATE_STEP = 4093 };
+enum { BLOCK_BYTES = 256 * 1024 };
 
 static void set_size(struct stat *about, uint64_t size)
 {
@@ -45,10 +46,8 @@ void node_describe(const Request *request, Node *node, struct stat *about)
         const Thing *thing = thing_of(mount, node);
         uint64_t size = node->entry.size;
         about->st_mtime = node->handles ? node->opened : MAX(time(NULL), thing->last_opened + 1);
-        /* Two tables must not show the same estimate, or rsync would take one for a copy of the other. */
-        set_size(about, node->entry.kind == ENTRY_STORED
-                            ? size
-                            : size - size % ESTIMATE_STEP + 1 + thing->serial % ESTIMATE_STEP);
+        /* An empty file would be passed over by `test -s`, and get a BOM from Python's append. */
+        set_size(about, node->entry.kind == ENTRY_STORED ? size : MAX(size, 1));
     }
 }
 
@@ -63,17 +62,27 @@ struct fuse_entry_param node_introduce(const Request *request, Node *node)
     return entry;
 }
 
-/* A handle on the node that the process has open under this path. zstd asks for the size by name. */
-static Handle *borrow_open_twin(const Request *request, const Node *node, const Process *asker)
+/* Keeps an open node's reader and upload alive. NULL if it is not open. */
+static Handle *borrow_if_open(Mount *mount, Node *node)
 {
-    Mount *mount = request->mount;
+    {
+        HOLD(&mount->lock);
+        if (!node->handles)
+            return NULL;
+    }
+    return handle_new(mount, node);
+}
+
+/* A handle on the upload that stands for the file: the asker's own, or that of a table that is yet to be. */
+static Handle *borrow_upload(Mount *mount, const Node *node, const Process *asker)
+{
     Node *twin = NULL;
     {
         HOLD(&mount->lock);
-        for (guint i = 0; i < mount->open_nodes->len && asker->id; i++) {
+        for (guint i = 0; i < mount->open_nodes->len; i++) {
             Node *open = mount->open_nodes->pdata[i];
-            if (open->reader == asker->id && strcmp(open->path, node->path) == 0 &&
-                (!twin || open->opened > twin->opened))
+            if (open->writing && (node->pending || open->writer == asker->id) &&
+                strcmp(open->path, node->path) == 0)
                 twin = open;
         }
         if (!twin)
@@ -85,50 +94,59 @@ static Handle *borrow_open_twin(const Request *request, const Node *node, const 
     return handle;
 }
 
+static void set_version(struct stat *about, const Version *version)
+{
+    set_size(about, version->size);
+    about->st_mtime = version->modified ? version->modified : about->st_mtime;
+}
+
 static bool measure_open(Request *request, Node *node, const Process *asker, struct stat *about,
                          GError **error)
 {
-    Content *content;
+    Reader *reader;
     {
         HOLD(&node->lock);
         const Spool *own = node->upload ? upload_own_bytes(node->upload) : NULL;
         if (own)
             set_size(about, own->length);
-        content = own ? NULL : node->content;
+        reader = own ? NULL : node->reader;
     }
-    uint64_t size = HUGE_SIZE;
-    bool needs_truth =
-        node->entry.kind == ENTRY_STORED || !(asker->habits & (PROGRAM_READS_TO_END | PROGRAM_STREAMS));
-    if (content && needs_truth && !content->size(content, &size, &request->cancel, error))
+    Version version = {HUGE_SIZE};
+    if (!reader)
+        return true;
+    bool streams = (asker->habits & PROGRAM_STREAMS) && node->entry.kind != ENTRY_STORED;
+    if (!(streams && reader_may_stay_unmeasured(reader)) &&
+        !reader_measure(reader, &version, &request->cancel, error))
         return false;
-    if (content)
-        set_size(about, size);
+    set_version(about, &version);
     return true;
 }
 
-/* Keeps an open node's content alive. NULL if it is not open. */
-static Handle *borrow_if_open(Mount *mount, Node *node)
+static bool measure_by_name(Request *request, Node *node, const Process *asker, struct stat *about,
+                            GError **error)
 {
-    {
-        HOLD(&mount->lock);
-        if (!node->handles)
-            return NULL;
-    }
-    return handle_new(mount, node);
-}
-
-static void suit_habits(const Mount *mount, const Node *node, ProgramHabits habits, struct stat *about)
-{
-    /* An editor is told of others' changes when it saves, and only if there are any. */
-    if (habits & PROGRAM_EDITS)
-        about->st_mtime = mount->started;
-    if (node->entry.kind != ENTRY_GENERATED)
-        return;
-    if (habits & PROGRAM_COMPARES_SIZES)
-        set_size(about, 0);
-    /* Code that trusts this meets the end of the file too soon, where a low estimate would cut it unseen. */
-    if (habits & PROGRAM_MAY_TRUST_STAT)
+    Mount *mount = request->mount;
+    /* The kernel asks on its own account before an open, and would stop a read at an estimate. */
+    if (mount->checks_permissions && intent_of(request->thread) > INTENT_OTHER) {
         set_size(about, HUGE_SIZE);
+        return true;
+    }
+    if (node->entry.writable && intent_is_to_update(asker, mount->device)) {
+        /* Each is older than the last, since a copy within the mount looks at its source first. */
+        static atomic_uint age;
+        about->st_mtime = -(time_t)(++age % G_MAXINT32) - 1;
+        set_size(about, 0);
+        return true;
+    }
+    if (node->entry.kind != ENTRY_GENERATED || (asker->habits & PROGRAM_LISTS))
+        return true;
+    Version version;
+    if (!reader_measure_by_name(
+            mount->visits, &(Visitor){*asker, request->thread, node->path, &node->entry, &request->caller},
+            &version, error))
+        return false;
+    set_version(about, &version);
+    return true;
 }
 
 void on_getattr(fuse_req_t fuse, fuse_ino_t id, G_GNUC_UNUSED struct fuse_file_info *file)
@@ -145,14 +163,18 @@ void on_getattr(fuse_req_t fuse, fuse_ino_t id, G_GNUC_UNUSED struct fuse_file_i
     }
     Process asker = process_of(request.thread);
     Handle *open = borrow_if_open(mount, node);
-    open = open ? open : borrow_open_twin(&request, node, &asker);
+    open = open || (asker.habits & PROGRAM_LISTS) ? open : borrow_upload(mount, node, &asker);
     node_describe(&request, open ? open->node : node, &about);
-    suit_habits(mount, node, asker.habits, &about);
     g_autoptr(GError) error = NULL;
-    if (!open || measure_open(&request, open->node, &asker, &about, &error))
+    bool known = open ? measure_open(&request, open->node, &asker, &about, &error)
+                      : measure_by_name(&request, node, &asker, &about, &error);
+    /* An editor is told of others' changes when it saves, and only if there are any. */
+    if (asker.habits & PROGRAM_EDITS)
+        about.st_mtime = mount->started;
+    if (known)
         fuse_reply_attr(fuse, &about, 0);
     else
-        request_fail_reading(&request, open->node, error);
+        request_fail_reading(&request, node, error);
     if (open)
         handle_free(mount, open);
 }
@@ -184,9 +206,12 @@ void on_setattr(fuse_req_t fuse, fuse_ino_t id, struct stat *wanted, int which,
         request_reply_error(&request, error);
         return;
     }
-    if (node->scratch && (which & FUSE_SET_ATTR_MODE)) {
+    if (node->scratch) {
         HOLD(&node->lock);
-        node->scratch->mode = wanted->st_mode & 0777;
+        if (which & FUSE_SET_ATTR_MODE)
+            node->scratch->mode = wanted->st_mode & 0777;
+        if (which & FUSE_SET_ATTR_MTIME)
+            node->scratch->modified = wanted->st_mtim;
     }
     struct fuse_entry_param entry = node_introduce(&request, node);
     fuse_reply_attr(fuse, &entry.attr, 0);
@@ -194,19 +219,28 @@ void on_setattr(fuse_req_t fuse, fuse_ino_t id, struct stat *wanted, int which,
 
 void on_access(fuse_req_t fuse, fuse_ino_t id, int mask)
 {
-    const Node *node = node_of(fuse_req_userdata(fuse), id);
-    bool refused =
-        node->entry.kind != ENTRY_FOLDER && ((mask & X_OK) || ((mask & W_OK) && !node->entry.writable));
-    fuse_reply_err(fuse, refused ? EACCES : 0);
+    Request request;
+    request_init(&request, fuse);
+    const Node *node = node_of(request.mount, id);
+    bool is_file = node->entry.kind != ENTRY_FOLDER;
+    g_autoptr(GError) error = NULL;
+    if (is_file && (mask & W_OK) && !node->entry.writable) {
+        error_set(&error, EACCES, "the file is read-only");
+        request_note(&request, node->path, error);
+    }
+    fuse_reply_err(fuse, error || (is_file && (mask & X_OK)) ? EACCES : 0);
 }
 
 /* What can be written is what can be spooled. */
 void on_statfs(fuse_req_t fuse, G_GNUC_UNUSED fuse_ino_t id)
 {
-    const Mount *mount = fuse_req_userdata(fuse);
+    Request request;
+    request_init(&request, fuse);
+    const char *folder = request.mount->tree->spools.path;
     struct statvfs about;
-    if (statvfs(mount->tree->spools.path, &about) < 0)
-        fuse_reply_err(fuse, errno);
-    else
+    g_autoptr(GError) error = NULL;
+    if (statvfs(folder, &about) == 0 || fail_errno(&error, "cannot look at the spool folder %s", folder))
         fuse_reply_statfs(fuse, &about);
+    else
+        request_fail(&request, "", error);
 }

@@ -1,40 +1,32 @@
 /* Requests on open files. Each goes to a scratch file, a node's content or its upload. */
 #include "mount/state.h"
 
-static bool open_content(Request *request, Node *node, GError **error)
+static bool open_content(Request *request, Node *node, int flags, GError **error)
 {
     Mount *mount = request->mount;
-    Process opener = process_of(request->thread);
-    if ((opener.habits & PROGRAM_TRUSTS_STAT) && node->entry.kind == ENTRY_GENERATED)
-        return fail(error, EPERM,
-                    "%s relies on the size that a file shows before it is opened, which here is an estimate; "
-                    "copy the file with cp first",
-                    opener.name);
-    if (!node->content) {
-        g_autoptr(Path) path = path_parse(node->path, error);
-        g_autoptr(Sighting) sighting = sighting_new(opener.habits & PROGRAM_READS_TO_END);
-        sighting->takes_short_reads = opener.habits & PROGRAM_TAKES_SHORT_READS;
-        node->content = path ? tree_open(mount->tree, path, &request->caller, sighting, error) : NULL;
-        if (!node->content)
-            return false;
-        node->sighting = g_steal_pointer(&sighting);
-    }
-    uint64_t size;
-    if ((opener.habits & PROGRAM_IGNORES_READ_ERRORS) &&
-        !node->content->size(node->content, &size, &request->cancel, error))
-        return false;
-    HOLD(&mount->lock);
-    node->reader = opener.id;
-    return true;
+    if (node->reader)
+        return true;
+    Visitor opener = {process_of(request->thread), request->thread, node->path, &node->entry,
+                      &request->caller};
+    node->reader = reader_open(mount->tree, mount->exports, mount->visits, &opener,
+                               !mount->maps_direct_io && (flags & O_ACCMODE) == O_RDONLY, error);
+    return node->reader != NULL;
+}
+
+static bool uses_page_cache(const Mount *mount, Node *node, int flags)
+{
+    HOLD(&node->lock);
+    return (flags & O_ACCMODE) == O_RDONLY &&
+           (node->scratch ? !mount->maps_direct_io : node->reader && reader_is_cached(node->reader));
 }
 
 static bool open_node(Request *request, Node *node, int flags, bool is_new, GError **error)
 {
     HOLD(&node->lock);
     int access = flags & O_ACCMODE;
-    bool done = node->scratch
-                    ? scratch_open(node, flags, error)
-                    : access == O_WRONLY || is_new || (flags & O_TRUNC) || open_content(request, node, error);
+    bool done = node->scratch ? scratch_open(node, flags, error)
+                              : access == O_WRONLY || is_new || (flags & O_TRUNC) ||
+                                    open_content(request, node, flags, error);
     if (!done) {
         g_autofree char *path = node_path(request->mount, node);
         request_report(request, path, *error);
@@ -46,16 +38,18 @@ static bool open_node(Request *request, Node *node, int flags, bool is_new, GErr
 static Handle *open_handle(Request *request, Node *node, bool is_new, struct fuse_file_info *file)
 {
     g_autoptr(GError) error = NULL;
+    pid_t opener = (file->flags & O_ACCMODE) == O_RDONLY ? 0 : process_of(request->thread).id;
     Handle *handle = handle_new(request->mount, node);
     if (!open_node(request, node, file->flags, is_new, &error)) {
         handle_free(request->mount, handle);
         request_reply_error(request, error);
         return NULL;
     }
+    file->direct_io = !uses_page_cache(request->mount, node, file->flags);
     HOLD(&request->mount->lock);
     handle->writes = (file->flags & O_ACCMODE) != O_RDONLY;
+    node->writer = handle->writes && !node->writer ? opener : node->writer;
     file->fh = (uintptr_t)handle;
-    file->direct_io = true;
     return handle;
 }
 
@@ -75,7 +69,7 @@ static Node *create_node(Request *request, const char *text, mode_t mode, GError
     if (!path || !scratch_classify(request, text, &is_scratch, error))
         return NULL;
     if (is_scratch)
-        return scratch_create(request, text, mode, error);
+        return scratch_check_name(request, text, error) ? scratch_create(request, text, mode, error) : NULL;
     return node_for_entry(request->mount, text,
                           &(Entry){ENTRY_GENERATED, .writable = true, .identity = g_strdup(path->text)});
 }
@@ -92,6 +86,9 @@ void on_create(fuse_req_t fuse, fuse_ino_t parent, const char *name, mode_t mode
         request_fail(&request, path, error);
         return;
     }
+    /* To a program that has removed the file, there is nothing to append to. */
+    if (removal_end(&request, path))
+        file->flags |= O_TRUNC;
     Handle *handle = open_handle(&request, node, true, file);
     struct fuse_entry_param entry = node_introduce(&request, node);
     if (handle && fuse_reply_create(fuse, &entry, file) == 0)
@@ -111,27 +108,34 @@ void request_fail_reading(const Request *request, const Node *node, const GError
     g_autofree char *path = node_path(request->mount, node);
     uploads_abort_for_reader(request->mount, request->thread, path + 1);
     control_warn_other_mounts(request->mount, request->thread);
-    request_tell(request, path, error->message);
-    fuse_reply_err(request->fuse, code == ENOSPC ? ENOSPC : EIO);
+    /* An export logs its own failures. */
+    if (code == ESTALE) {
+        request_report(request, path, error);
+    } else {
+        request_note(request, path, error);
+        request_tell(request, path, error->message);
+    }
+    /* On ESTALE the kernel would look the name up again, and repeat a stat. */
+    fuse_reply_err(request->fuse, code == ENOSPC || code == ENOENT ? code : EIO);
 }
 
-static void note_reader(const Request *request, Handle *handle)
+static void note_reader(const Request *request, Handle *handle, const Reader *reader)
 {
     const Node *node = handle->node;
     if (atomic_exchange(&handle->last_reader, request->thread) == request->thread)
         return;
-    Process reader = process_of(request->thread);
+    Process process = process_of(request->thread);
     /* What an editor copies to its backup, just before it saves, is not what its user saw. */
-    if (reader.id && !(reader.habits & PROGRAM_SERVES_MANY) &&
-        !((reader.habits & PROGRAM_EDITS) && process_is_backing_up(reader.id, name_in(node->path))))
-        ledger_record(request->mount->ledger, &reader, node->entry.identity, node->path, node->sighting);
+    if (process.id && !(process.habits & PROGRAM_SERVES_MANY) &&
+        !((process.habits & PROGRAM_EDITS) && process_is_backing_up(process.id, name_in(node->path))))
+        ledger_record(request->mount->ledger, &process, node->entry.identity, node->path,
+                      reader_sighting(reader));
 }
 
 static ssize_t read_node(Request *request, Handle *handle, uint64_t offset, char *to, size_t size,
-                         GError **error)
+                         Reader **reader, GError **error)
 {
     Node *node = handle->node;
-    Content *content;
     {
         HOLD(&node->lock);
         const Spool *own = node->scratch  ? node->scratch->spool
@@ -139,12 +143,12 @@ static ssize_t read_node(Request *request, Handle *handle, uint64_t offset, char
                                           : NULL;
         if (own)
             return spool_read(own, offset, to, size, error);
-        content = node->content;
+        *reader = node->reader;
     }
-    if (!content)
+    if (!*reader)
         return 0;
-    note_reader(request, handle);
-    return content->read(content, offset, to, size, &request->cancel, error);
+    note_reader(request, handle, *reader);
+    return reader_read(*reader, offset, to, size, &request->cancel, error);
 }
 
 void on_read(fuse_req_t fuse, fuse_ino_t id, size_t size, off_t offset, struct fuse_file_info *file)
@@ -154,9 +158,12 @@ void on_read(fuse_req_t fuse, fuse_ino_t id, size_t size, off_t offset, struct f
     Node *node = node_of(request.mount, id);
     g_autofree char *bytes = g_malloc(size + 1);
     g_autoptr(GError) error = NULL;
-    ssize_t got = read_node(&request, handle_of(file), (uint64_t)offset, bytes, size, &error);
+    Reader *reader = NULL;
+    ssize_t got = read_node(&request, handle_of(file), (uint64_t)offset, bytes, size, &reader, &error);
     if (got < 0)
         request_fail_reading(&request, node, error);
+    else if (reader && reader_is_cached(reader) && (size_t)got < size)
+        reader_reply_at_end(reader, fuse, (uint64_t)offset, bytes, (size_t)got);
     else
         fuse_reply_buf(fuse, bytes, (size_t)got);
 }
@@ -221,17 +228,26 @@ static bool close_node(Request *request, Node *node, GError **error)
     return !node->upload || upload_close(request, node, error);
 }
 
+static bool check_read_whole(const Request *request, Node *node, GError **error)
+{
+    HOLD(&node->lock);
+    if (!node->reader || reader_check_end(node->reader, error))
+        return true;
+    request_report(request, node->path, *error);
+    return false;
+}
+
 void on_flush(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *file)
 {
     Request request;
     request_init(&request, fuse);
     Node *node = node_of(request.mount, id);
     g_autoptr(GError) error = NULL;
-    if (!handle_of(file)->writes || close_node(&request, node, &error))
-        fuse_reply_err(fuse, 0);
-    else
-        /* To many programs, EINTR from close means that it worked. */
-        fuse_reply_err(fuse, error_code(error) == EINTR ? EIO : error_code(error));
+    bool done = handle_of(file)->writes ? close_node(&request, node, &error)
+                                        : check_read_whole(&request, node, &error);
+    locks_release_owner(request.mount, node, file->lock_owner);
+    /* To many programs, EINTR from close means that it worked. */
+    fuse_reply_err(fuse, done ? 0 : error_code(error) == EINTR ? EIO : error_code(error));
 }
 
 void on_release(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *file)

@@ -104,7 +104,20 @@ Sighting *ledger_last_seen(Ledger *ledger, const Process *process, const char *i
     const Reader *reader = find_reader(ledger, process);
     const GArray *reads = reader ? g_hash_table_lookup(reader->reads, identity) : NULL;
     int last = find_last_whole(reads);
-    return last < 0 ? NULL : sighting_ref(g_array_index(reads, Read, last).sighting);
+    return last < 0 ? NULL : sighting_copy(g_array_index(reads, Read, last).sighting);
+}
+
+void ledger_record_save(Ledger *ledger, const Process *process, const char *identity, Sighting *sighting)
+{
+    HOLD(&ledger->lock);
+    const Reader *reader = find_reader(ledger, process);
+    const GArray *reads = reader ? g_hash_table_lookup(reader->reads, identity) : NULL;
+    int last = find_last_whole(reads);
+    if (last < 0)
+        return;
+    Read *read = &g_array_index(reads, Read, last);
+    sighting_unref(read->sighting);
+    read->sighting = sighting_ref(sighting);
 }
 
 static char *find_in_reader(const Reader *reader, uint64_t size, const char *name)
@@ -141,8 +154,9 @@ char *ledger_find_origin(Ledger *ledger, const Process *writer, uint64_t size, c
     return NULL;
 }
 
-bool ledger_knows(Ledger *ledger, const Process *process)
+bool ledger_has_read(Ledger *ledger, const Process *process, const char *identity)
 {
     HOLD(&ledger->lock);
-    return find_reader(ledger, process) != NULL;
+    const Reader *reader = find_reader(ledger, process);
+    return reader && g_hash_table_contains(reader->reads, identity);
 }

@@ -1,4 +1,5 @@
 mount_sources = files(
-  'attributes.c', 'control.c', 'descriptors.c', 'draft.c', 'files.c', 'janitor.c', 'ledger.c', 'locks.c',
-  'names.c', 'nodes.c', 'proc_files.c', 'process.c', 'programs.c', 'ranges.c', 'request.c', 'scratch.c',
-  'scratch_folders.c', 'session.c', 'unmount.c', 'upload.c', 'writers.c')
+  'attributes.c', 'control.c', 'descriptors.c', 'draft.c', 'exports.c', 'files.c', 'handshake.c',
+  'housekeeping.c', 'intent.c', 'janitor.c', 'ledger.c', 'locks.c', 'names.c', 'nodes.c', 'proc_files.c',
+  'process.c', 'programs.c', 'ranges.c', 'reader.c', 'refused.c', 'removals.c', 'request.c', 'scratch.c',
+  'scratch_folders.c', 'session.c', 'unmount.c', 'upload.c', 'visits.c', 'writers.c')

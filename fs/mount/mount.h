@@ -7,6 +7,7 @@ typedef struct {
     const char *mount_point; /* absolute */
     char **fuse_options;     /* each as given to -o */
     bool quiet;
+    gint64 keep_seconds; /* how long an export waits for the next open */
     /* Called once the kernel has the mount, just before requests are served. */
     void (*on_mounted)(void *context);
     void *context;

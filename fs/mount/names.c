@@ -1,6 +1,7 @@
 /* Requests about names: looking them up, listing, making, removing and renaming them. */
 #include <stdio.h>
 
+#include "mount/intent.h"
 #include "mount/state.h"
 
 /* A table that is being written has its name before it exists, so that its writer can find it. */
@@ -28,14 +29,55 @@ static Node *find_node(Request *request, const char *text, GError **error)
         return node_for_entry(mount, text, &(Entry){ENTRY_FOLDER, .identity = g_strdup(text)});
     if (scratch_folder_holds(mount, text))
         return fail_null(error, ENOENT, "there is no such scratch file");
+    if (removal_hides(request, text))
+        return fail_null(error, ENOENT, "this program has removed the file; the table itself is as it was");
     Entry entry;
     g_autoptr(Path) path = path_parse(text, error);
     if (!path)
         return NULL;
-    if (!tree_stat(mount->tree, path, &request->caller, &entry, error) &&
-        (error_code(*error) != ENOENT || !find_upload(mount, text, &entry)))
+    bool exists = tree_stat(mount->tree, path, &request->caller, &entry, error);
+    if (!exists && (error_code(*error) != ENOENT || !find_upload(mount, text, &entry)))
         return NULL;
-    return node_for_entry(mount, text, &entry);
+    Node *node = node_for_entry(mount, text, &entry);
+    HOLD(&mount->lock);
+    node->pending = !exists;
+    return node;
+}
+
+/* Whether the name is that of a file that is here, with another ending. */
+static bool has_other_ending(Request *request, const char *text)
+{
+    const char *name = name_in(text);
+    for (const char *dot = name; (dot = strchr(dot + 1, '.'));) {
+        g_autofree char *served = g_strdup_printf("%.*s.csv", (int)(dot - text), text);
+        g_autoptr(Path) path = path_parse(served, NULL);
+        Entry entry;
+        if (path && tree_stat(request->mount->tree, path, &request->caller, &entry, NULL)) {
+            g_free(entry.identity);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Most names that are missing are only probed, or are about to be made, and must not hide a real failure. */
+static void explain_absence(Request *request, const char *path, const GError *error)
+{
+    const char *name = name_in(path);
+    FileType type;
+    if (*name == '.')
+        return;
+    Intent intent = intent_of(request->thread);
+    bool is_format = !file_type_of(name, &type, &(size_t){0}) && !file_name_check_scratch(name, NULL);
+    if ((intent == INTENT_READ || (is_format && intent != INTENT_WRITE)) && has_other_ending(request, path)) {
+        g_autoptr(GError) unserved = NULL;
+        error_set(&unserved, ENOENT,
+                  "no file with that ending is served; read it as .csv, .tsv or .jsonl, each also as .zst");
+        request_report(request, path, unserved);
+    } else if (intent == INTENT_READ &&
+               !(process_of(request->thread).habits & (PROGRAM_STAGES | PROGRAM_EDITS))) {
+        request_note(request, path, error);
+    }
 }
 
 static void reply_with_node(Request *request, const char *path)
@@ -46,6 +88,8 @@ static void reply_with_node(Request *request, const char *path)
     if (!node) {
         if (error_code(error) != ENOENT)
             request_report(request, path, error);
+        else
+            explain_absence(request, path, error);
         request_reply_error(request, error);
         return;
     }
@@ -147,6 +191,34 @@ void on_mkdir(fuse_req_t fuse, fuse_ino_t parent, const char *name, G_GNUC_UNUSE
         request_fail(&request, text, error);
 }
 
+static void refuse(fuse_req_t fuse, fuse_ino_t parent, const char *name, int code, const char *reason)
+{
+    Request request;
+    request_init(&request, fuse);
+    g_autofree char *path = node_child_path(request.mount, parent, name);
+    g_autoptr(GError) error = NULL;
+    error_set(&error, code, "%s", reason);
+    request_fail(&request, path, error);
+}
+
+#define ONLY_FILES "only files can be made here, not links, pipes or devices; copy the file with cp"
+
+void on_symlink(fuse_req_t fuse, G_GNUC_UNUSED const char *target, fuse_ino_t parent, const char *name)
+{
+    refuse(fuse, parent, name, EPERM, ONLY_FILES);
+}
+
+void on_link(fuse_req_t fuse, G_GNUC_UNUSED fuse_ino_t id, fuse_ino_t parent, const char *name)
+{
+    refuse(fuse, parent, name, EPERM, ONLY_FILES);
+}
+
+void on_mknod(fuse_req_t fuse, fuse_ino_t parent, const char *name, G_GNUC_UNUSED mode_t mode,
+              G_GNUC_UNUSED dev_t device)
+{
+    refuse(fuse, parent, name, EPERM, ONLY_FILES);
+}
+
 void on_remove(fuse_req_t fuse, fuse_ino_t parent, const char *name)
 {
     Request request;
@@ -156,7 +228,10 @@ void on_remove(fuse_req_t fuse, fuse_ino_t parent, const char *name)
     g_autoptr(GError) error = NULL;
     g_autoptr(Path) path = path_parse(text, &error);
     if (scratch_folder_exists(mount, text)) {
-        fuse_reply_err(fuse, scratch_folder_remove(mount, text) ? 0 : ENOTEMPTY);
+        if (scratch_folder_remove(mount, text))
+            fuse_reply_err(fuse, 0);
+        else
+            refuse(fuse, parent, name, ENOTEMPTY, "the folder still has scratch files; remove those first");
         return;
     }
     Node *scratch = node_find_scratch(mount, text);
@@ -164,7 +239,8 @@ void on_remove(fuse_req_t fuse, fuse_ino_t parent, const char *name)
         scratch_remove(&request, scratch, text);
         node_unref(mount, scratch, 1);
     }
-    if (scratch || (path && tree_remove(mount->tree, path, &request.caller, &error)))
+    if (scratch || removal_begin(&request, text) ||
+        (path && tree_remove(mount->tree, path, &request.caller, &error)))
         fuse_reply_err(fuse, 0);
     else
         request_fail(&request, text, error);
@@ -174,8 +250,10 @@ static bool rename_scratch(Request *request, Node *scratch, const char *target, 
 {
     bool stays_scratch;
     if (!scratch_classify(request, target, &stays_scratch, error) ||
-        (!stays_scratch && !scratch_deliver(request, scratch, target, error)))
+        !(stays_scratch ? scratch_check_name(request, target, error)
+                        : scratch_deliver(request, scratch, target, error)))
         return false;
+    removal_end(request, target);
     scratch_move(request->mount, scratch, stays_scratch ? target : NULL);
     return true;
 }
@@ -188,7 +266,8 @@ void on_rename(fuse_req_t fuse, fuse_ino_t parent, const char *name, fuse_ino_t 
     Mount *mount = request.mount;
     /* The kernel has already looked for what RENAME_NOREPLACE would refuse to replace. */
     if (flags & ~(unsigned)RENAME_NOREPLACE) {
-        fuse_reply_err(fuse, EINVAL);
+        refuse(fuse, parent, name, EINVAL,
+               "names cannot be exchanged here; rename the new file onto the old");
         return;
     }
     g_autofree char *from = node_child_path(mount, parent, name);

@@ -4,6 +4,7 @@
 static void thing_free(void *thing)
 {
     g_ptr_array_unref(((Thing *)thing)->lockers);
+    g_array_unref(((Thing *)thing)->records);
     g_free(thing);
 }
 
@@ -93,7 +94,7 @@ Thing *thing_of(Mount *mount, const Node *node)
     Thing *thing = g_hash_table_lookup(mount->things, node->entry.identity);
     if (!thing) {
         thing = g_new(Thing, 1);
-        *thing = (Thing){mount->next_serial++, 0, g_ptr_array_new()};
+        *thing = (Thing){mount->next_serial++, 0, g_ptr_array_new(), false, record_locks_new()};
         g_hash_table_insert(mount->things, g_strdup(node->entry.identity), thing);
     }
     return thing;
@@ -107,9 +108,10 @@ Handle *handle_new(Mount *mount, Node *node)
     g_hash_table_add(mount->handles, handle);
     node->references++;
     if (!node->handles++ && !node->scratch && node->entry.kind != ENTRY_FOLDER) {
-        /* Each open moves the time on, or rsync would pass over a table that changed within the second. */
+        /* Each open moves the time on, or rsync would pass over a file that changed within the second. */
         Thing *thing = thing_of(mount, node);
-        node->opened = thing->last_opened = MAX(time(NULL), thing->last_opened + 1);
+        node->opened = MAX(time(NULL), thing->last_opened + 1);
+        thing->last_opened = node->entry.kind == ENTRY_GENERATED ? 0 : node->opened;
         g_ptr_array_add(mount->open_nodes, node);
     }
     return handle;
@@ -124,7 +126,6 @@ static bool forget_handle(Mount *mount, Handle *handle)
     if (--node->handles)
         return false;
     g_ptr_array_remove_fast(mount->open_nodes, node);
-    node->reader = 0;
     node->writing = false;
     return true;
 }
@@ -138,10 +139,7 @@ void handle_free(Mount *mount, Handle *handle)
             if (node->scratch)
                 scratch_release(node);
             upload_release(mount, node);
-            if (node->content)
-                node->content->free(node->content);
-            node->content = NULL;
-            g_clear_pointer(&node->sighting, sighting_unref);
+            g_clear_pointer(&node->reader, reader_free);
         }
     }
     g_clear_pointer(&handle->listed, g_array_unref);
@@ -160,6 +158,7 @@ void nodes_init(Mount *mount)
     mount->scratch_folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     mount->open_nodes = g_ptr_array_new();
     mount->things = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, thing_free);
+    mount->removals = removals_new();
     mount->next_serial = g_random_int() >> 1;
     mount->root = node_for_entry(mount, "", &(Entry){ENTRY_FOLDER, .identity = g_strdup("")});
 }
@@ -183,4 +182,5 @@ void nodes_clear(Mount *mount)
     g_hash_table_unref(mount->scratch_folders);
     g_ptr_array_unref(mount->open_nodes);
     g_hash_table_unref(mount->things);
+    g_array_unref(mount->removals);
 }

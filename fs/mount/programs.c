@@ -5,53 +5,50 @@
 
 #include "mount/proc_files.h"
 
-typedef struct {
-    const char *name;
-    bool packaged_only; /* a program of that name from elsewhere may have other habits */
-    ProgramHabits habits;
-} Program;
+/* A wrong guess at these would cut a file, so they count only for the system's own copy of a program. */
+#define SHORTCUTS                                                                                            \
+    (PROGRAM_LISTS | PROGRAM_STREAMS | PROGRAM_READS_TO_END | PROGRAM_TAKES_SHORT_READS |                    \
+     PROGRAM_OPENS_ONCE | PROGRAM_COPIES_WHOLE | PROGRAM_REPORTS_CLOSE | PROGRAM_CATCHES_ONE_INTERRUPT)
 
-static const Program PROGRAMS[] = {
-    {"cp", true, PROGRAM_READS_TO_END | PROGRAM_COPIES_WHOLE | PROGRAM_REPORTS_CLOSE},
-    {"cat", true, PROGRAM_READS_TO_END | PROGRAM_REPORTS_CLOSE},
-    {"grep", true, PROGRAM_READS_TO_END},
-    {"head", true, PROGRAM_TAKES_SHORT_READS},
-    {"sed", false, PROGRAM_STREAMS},
-    {"awk", false, PROGRAM_STREAMS},
-    {"gawk", false, PROGRAM_STREAMS},
-    {"mawk", false, PROGRAM_STREAMS},
-    {"cut", false, PROGRAM_STREAMS},
-    {"jq", false, PROGRAM_STREAMS},
-    {"dd", true, PROGRAM_CATCHES_ONE_INTERRUPT},
-    {"diff", true, PROGRAM_COMPARES_SIZES},
-    {"zip", false, PROGRAM_IGNORES_READ_ERRORS},
-    {"git", false, PROGRAM_TRUSTS_STAT},
-    {"cpio", false, PROGRAM_TRUSTS_STAT},
-    {"bsdtar", false, PROGRAM_TRUSTS_STAT},
-    {"bsdcpio", false, PROGRAM_TRUSTS_STAT},
-    {"busybox tar", false, PROGRAM_TRUSTS_STAT},
-    {"busybox cpio", false, PROGRAM_TRUSTS_STAT},
-    {"python", false, PROGRAM_MAY_TRUST_STAT},
-    {"rsync", false, PROGRAM_SETS_LENGTH | PROGRAM_DEAFENS_TO_QUIT | PROGRAM_STAGES},
-    {"scp", false, PROGRAM_SETS_LENGTH},
-    {"sftp-server", false, PROGRAM_CLOSES_WHEN_DONE},
-    {"sshd", false, PROGRAM_CLOSES_WHEN_DONE},
-    {"sshd-session", false, PROGRAM_CLOSES_WHEN_DONE},
-    {"nginx", false, PROGRAM_SERVES_MANY},
-    {"vim", false, PROGRAM_EDITS},
-    {"vi", false, PROGRAM_EDITS},
-    {"busybox vi", false, PROGRAM_EDITS},
-    {"ex", false, PROGRAM_EDITS},
-    {"nvim", false, PROGRAM_EDITS},
-    {"editor", false, PROGRAM_EDITS},
-    {"nano", false, PROGRAM_EDITS},
-    {"emacs", false, PROGRAM_EDITS},
+#define STREAMS (PROGRAM_LISTS | PROGRAM_STREAMS | PROGRAM_OPENS_ONCE)
+
+typedef struct {
+    const char *names; /* each between spaces */
+    ProgramHabits habits;
+} Programs;
+
+static const Programs PROGRAMS[] = {
+    {" ls dir vdir find du tree ncdu exa eza lsd fd fdfind updatedb busybox-ls busybox-find busybox-du "
+     "sh bash dash zsh fish ksh ksh93 mksh tcsh busybox-sh busybox-ash "
+     "nautilus dolphin thunar nemo caja pcmanfm mc "
+     "rm rmdir mkdir ln touch chmod chown chgrp test [ realpath readlink flock ",
+     PROGRAM_LISTS},
+    {" cp ", STREAMS | PROGRAM_READS_TO_END | PROGRAM_COPIES | PROGRAM_COPIES_WHOLE | PROGRAM_REPORTS_CLOSE |
+                 PROGRAM_UPDATES_AS_CP},
+    {" busybox-cp ", PROGRAM_COPIES | PROGRAM_UPDATES_AS_CP},
+    {" mv ", PROGRAM_LISTS | PROGRAM_COPIES | PROGRAM_UNLINKS_FIRST | PROGRAM_MOVES | PROGRAM_UPDATES_AS_CP},
+    {" install ", PROGRAM_LISTS | PROGRAM_COPIES | PROGRAM_UNLINKS_FIRST},
+    {" cat ", STREAMS | PROGRAM_READS_TO_END | PROGRAM_REPORTS_CLOSE},
+    {" grep ", STREAMS | PROGRAM_READS_TO_END},
+    {" head ", PROGRAM_TAKES_SHORT_READS | PROGRAM_OPENS_ONCE},
+    {" sed awk gawk mawk cut jq ", STREAMS},
+    {" tail tac wc sort ", PROGRAM_LISTS | PROGRAM_OPENS_ONCE},
+    {" dd ", PROGRAM_CATCHES_ONE_INTERRUPT},
+    {" tar ", PROGRAM_UNLINKS_FIRST | PROGRAM_MOVES},
+    {" bsdtar cpio bsdcpio unzip busybox-tar busybox-cpio busybox-unzip java ", PROGRAM_UNLINKS_FIRST},
+    {" rsync ", PROGRAM_OPENS_ONCE | PROGRAM_COPIES | PROGRAM_SETS_LENGTH | PROGRAM_DEAFENS_TO_QUIT |
+                    PROGRAM_STAGES | PROGRAM_UPDATES_AS_RSYNC},
+    {" rclone ", PROGRAM_VERIFIES},
+    {" scp ", PROGRAM_LISTS | PROGRAM_COPIES | PROGRAM_SETS_LENGTH},
+    {" sftp-server sshd sshd-session ", PROGRAM_CLOSES_WHEN_DONE},
+    {" nginx ", PROGRAM_SERVES_MANY},
+    {" vim vi busybox-vi ex nvim editor nano emacs ", PROGRAM_LISTS | PROGRAM_EDITS},
 };
 
-static bool is_packaged(const char *executable, const char *name)
+static bool is_packaged(const char *executable)
 {
     const char *rest = executable + (g_str_has_prefix(executable, "/usr") ? strlen("/usr") : 0);
-    return g_str_has_prefix(rest, "/bin/") && strcmp(rest + strlen("/bin/"), name) == 0;
+    return g_str_has_prefix(rest, "/bin/") && !strchr(rest + strlen("/bin/"), '/');
 }
 
 /* It is run through a link that has the applet's name, or with that name as its first argument. */
@@ -60,29 +57,38 @@ static char *name_applet(pid_t process, const char *name)
     char arguments[PROC_TEXT_ROOM] = "";
     if (strcmp(name, "busybox") == 0 && proc_read(process, "cmdline", arguments))
         name = arguments + MIN(strlen(arguments) + 1, sizeof arguments - 1);
-    return g_strconcat("busybox ", name, NULL);
+    return g_strconcat("busybox-", name, NULL);
 }
 
+/* A script runs under its own name, so the file that is run counts where it can be seen. */
 static char *name_program(pid_t process, const char *name, const char *executable)
 {
     const char *slash = strrchr(executable, '/');
     const char *file = slash ? slash + 1 : name;
     if (strcmp(file, "busybox") == 0)
         return name_applet(process, name);
-    /* A script runs under its own name. */
-    if (g_str_has_prefix(file, "python"))
-        return g_strdup("python");
-    /* Debian's vim runs as vim.basic, vim.tiny and so on. */
-    return g_strndup(name, strcspn(name, "."));
+    /* Debian's vim is vim.basic, and its emacs is emacs-nox. A program that has been upgraded is "(deleted)".
+     */
+    return g_strndup(file, strcspn(file, g_str_has_prefix(file, "emacs") ? "-" : ". "));
+}
+
+static ProgramHabits look_up(const char *name)
+{
+    g_autofree char *spaced = g_strconcat(" ", name, " ", NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(PROGRAMS) && !strchr(name, ' '); i++)
+        if (strstr(PROGRAMS[i].names, spaced))
+            return PROGRAMS[i].habits;
+    return 0;
 }
 
 ProgramHabits program_habits(pid_t process, const char *name)
 {
     char executable[PROC_TEXT_ROOM];
-    proc_read_link(process, "exe", executable);
+    bool is_seen = proc_read_link(process, "exe", executable);
     g_autofree char *known = name_program(process, name, executable);
-    for (const Program *program = PROGRAMS; program < PROGRAMS + G_N_ELEMENTS(PROGRAMS); program++)
-        if (strcmp(program->name, known) == 0)
-            return !program->packaged_only || is_packaged(executable, name) ? program->habits : 0;
-    return 0;
+    ProgramHabits habits = look_up(known);
+    if (is_packaged(executable))
+        return habits;
+    /* Another user's `ls` is known only by its name, and must not export all that it lists. */
+    return habits & ~(ProgramHabits)(is_seen ? SHORTCUTS : SHORTCUTS & ~PROGRAM_LISTS);
 }

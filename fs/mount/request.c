@@ -45,6 +45,12 @@ void request_report(const Request *request, const char *path, const GError *erro
     request_tell(request, path, error->message);
 }
 
+void request_note(const Request *request, const char *path, const GError *error)
+{
+    g_autofree char *subject = subject_of(path);
+    activity_set_last_error(request->mount->tree->activity, subject, error);
+}
+
 void request_reply_error(const Request *request, const GError *error)
 {
     int code = error_code(error);

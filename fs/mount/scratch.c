@@ -1,6 +1,12 @@
 /* rsync, sed -i and editors write under another name first, and rename the file into place. */
 #include "mount/state.h"
 
+static void touch(Scratch *scratch)
+{
+    clock_gettime(CLOCK_REALTIME, &scratch->modified);
+    scratch->changed = scratch->modified.tv_sec;
+}
+
 Node *scratch_create(const Request *request, const char *path, mode_t mode, GError **error)
 {
     Mount *mount = request->mount;
@@ -9,7 +15,7 @@ Node *scratch_create(const Request *request, const char *path, mode_t mode, GErr
         return NULL;
     Scratch *scratch = g_new(Scratch, 1);
     *scratch = (Scratch){spool, ranges_new(), mode & 0777, request->user};
-    clock_gettime(CLOCK_REALTIME, &scratch->modified);
+    touch(scratch);
     Node *node =
         node_for_entry(mount, path, &(Entry){ENTRY_STORED, .writable = true, .identity = g_strdup(path)});
     HOLD(&mount->lock);
@@ -52,7 +58,7 @@ static bool begin_change(Scratch *scratch, GError **error)
 {
     if (!check_present(scratch, error))
         return false;
-    clock_gettime(CLOCK_REALTIME, &scratch->modified);
+    touch(scratch);
     return !scratch->delivered ||
            fail(error, EIO, "the file was loaded when it was renamed; what is written after that is not");
 }

@@ -23,6 +23,18 @@ bool scratch_classify(Request *request, const char *text, bool *is_scratch, GErr
     return path && tree_classify(request->mount->tree, path, &request->caller, is_scratch, error);
 }
 
+bool scratch_check_name(const Request *request, const char *path, GError **error)
+{
+    static const char *const TEMPORARY[] = {".tmp", ".temp", ".part", ".partial", NULL};
+    const char *name = name_in(path), *ending = strrchr(name, '.');
+    if (*name == '.' || (ending && g_strv_contains(TEMPORARY, ending)) ||
+        scratch_folder_holds(request->mount, path) || !(process_of(request->thread).habits & PROGRAM_COPIES))
+        return true;
+    return fail(error, ERROR_DATA,
+                "a file of that name would never be loaded; give it the ending of its format, such as .csv, "
+                "or start the name with a dot and rename it later");
+}
+
 bool scratch_folder_make(Request *request, const char *path)
 {
     Mount *mount = request->mount;

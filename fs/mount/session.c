@@ -36,6 +36,9 @@ static const struct fuse_lowlevel_ops OPERATIONS = {
     .unlink = on_remove,
     .rmdir = on_remove,
     .rename = on_rename,
+    .symlink = on_symlink,
+    .link = on_link,
+    .mknod = on_mknod,
     .create = on_create,
     .open = on_open,
     .read = on_read,
@@ -59,10 +62,14 @@ static void gather_options(Mount *mount, char **given, struct fuse_args *argumen
             g_autofree char *argument = g_strconcat("-o", *option, NULL);
             if (g_str_has_prefix(*option, "umask="))
                 mount->umask = (mode_t)g_ascii_strtoull(*option + strlen("umask="), NULL, 8) & 0777;
+            else if (strcmp(*option, "page_cache") == 0)
+                mount->maps_direct_io = false;
             else
                 fuse_opt_add_arg(arguments, argument);
             if (strcmp(*option, "allow_other") == 0)
                 fuse_opt_add_arg(arguments, "-odefault_permissions");
+            mount->checks_permissions |=
+                strcmp(*option, "allow_other") == 0 || strcmp(*option, "default_permissions") == 0;
         }
     }
 }
@@ -106,6 +113,8 @@ static bool serve(Mount *mount, const MountSettings *settings, GError **error)
 {
     if (!(mount->device = device_of(AT_FDCWD, settings->mount_point)))
         return fail_errno(error, "cannot look at %s", settings->mount_point);
+    if (!handshake_watch(mount, error))
+        return false;
     /* A limit on the size of files must fail a write to a spool, not end the daemon. */
     sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
     serving = mount->session;
@@ -115,7 +124,9 @@ static bool serve(Mount *mount, const MountSettings *settings, GError **error)
     struct fuse_loop_config *loop = fuse_loop_cfg_create();
     fuse_loop_cfg_set_max_threads(loop, MAX_THREADS);
     fuse_loop_cfg_set_idle_threads(loop, MAX_IDLE_THREADS);
+    Housekeeper *housekeeper = housekeeper_start(mount);
     int result = fuse_session_loop_mt(mount->session, loop);
+    housekeeper_stop(housekeeper);
     fuse_loop_cfg_destroy(loop);
     cancel_request(&mount->tree->stopping, "the mount is stopping");
     return result >= 0 || fail(error, -result, "FUSE failed: %s", g_strerror(-result));
@@ -123,12 +134,17 @@ static bool serve(Mount *mount, const MountSettings *settings, GError **error)
 
 bool mount_serve(Tree *tree, const MountSettings *settings, GError **error)
 {
+    gint64 keep = settings->keep_seconds * G_USEC_PER_SEC;
+    Exports *exports = exports_new(tree);
     Mount mount = {tree,
                    ledger_new(),
+                   exports,
+                   visits_new(exports, keep),
                    .owner = getuid(),
                    .group = getgid(),
                    .umask = 022,
                    .quiet = settings->quiet,
+                   .maps_direct_io = true,
                    .started = time(NULL)};
     nodes_init(&mount);
     bool mounted = start_session(&mount, settings, error);
@@ -142,6 +158,8 @@ bool mount_serve(Tree *tree, const MountSettings *settings, GError **error)
         fuse_remove_signal_handlers(mount.session);
         fuse_session_destroy(mount.session);
     }
+    visits_free(mount.visits);
+    exports_free(exports);
     ledger_free(mount.ledger);
     return served;
 }

@@ -9,9 +9,11 @@
 #include "mount/descriptors.h"
 #include "mount/draft.h"
 #include "mount/ledger.h"
+#include "mount/reader.h"
 #include "tree/tree.h"
 
-/* What a reader that never asks again is told, so that it reads until the file ends. */
+/* What the kernel is told of a size that nobody has asked for, so that it stops no read before the true end.
+ */
 #define HUGE_SIZE (INT64_C(1) << 42)
 
 typedef struct Upload Upload;
@@ -22,10 +24,12 @@ typedef struct {
     Ranges *written;
     mode_t mode;
     uid_t owner;
-    struct timespec modified;
-    bool spoiled; /* a write to it failed */
+    struct timespec modified; /* as it shows */
+    time_t changed;           /* in truth */
+    bool spoiled;             /* a write to it failed */
     bool delivered;
     bool unnamed;
+    bool logged; /* as left alone */
 } Scratch;
 
 /* A folder or a scratch file has one node. Any other file gets a new one at each lookup, which is all that
@@ -38,15 +42,15 @@ typedef struct {
     char *path;          /* from "" for the root, with its option directories */
     uint64_t references; /* the kernel's lookups, and one for a scratch file's name */
     size_t handles;
-    pid_t reader;  /* that opened it for reading; or 0 */
     bool writing;  /* it is open for writing */
-    time_t opened; /* the time that it shows while open */
+    pid_t writer;  /* that opened it so */
+    bool pending;  /* its table does not exist yet, and is being written */
+    time_t opened; /* the time that a stored file shows while open */
 
     pthread_mutex_t lock; /* guards the rest; taken before the mount's */
     Scratch *scratch;     /* set once, before the node is known */
-    Content *content;     /* while it is open for reading */
-    Sighting *sighting;
-    Upload *upload; /* while it is open for writing */
+    Reader *reader;       /* while it is open for reading */
+    Upload *upload;       /* while it is open for writing */
 } Node;
 
 typedef struct {
@@ -63,17 +67,22 @@ typedef struct {
     time_t last_opened;
     GPtrArray *lockers; /* the Handles that hold its flock */
     bool locked_alone;
+    GArray *records; /* its fcntl locks */
 } Thing;
 
 typedef struct {
     Tree *tree;
     Ledger *ledger;
+    Exports *exports;
+    Visits *visits;
     struct fuse_session *session;
     dev_t device;
     uid_t owner;
     gid_t group;
     mode_t umask;
     bool quiet;
+    bool checks_permissions;    /* the kernel does, and asks for attributes to do so */
+    atomic_bool maps_direct_io; /* the kernel can map a file that bypasses its cache */
     time_t started;
     Node *root;
 
@@ -86,6 +95,7 @@ typedef struct {
     GHashTable *scratch_folders; /* a set of paths */
     GPtrArray *open_nodes;       /* other than those */
     GHashTable *things;          /* by identity */
+    GArray *removals;
     guint next_serial;
 } Mount;
 
@@ -103,6 +113,8 @@ void request_init(Request *request, fuse_req_t fuse);
 
 /* Logs a failure, and tells the caller's terminal. */
 void request_report(const Request *request, const char *path, const GError *error);
+/* Makes it the last error, and no more. */
+void request_note(const Request *request, const char *path, const GError *error);
 void request_tell(const Request *request, const char *path, const char *text);
 
 /* Reports, and replies with the errno. */
@@ -156,6 +168,18 @@ void on_mkdir(fuse_req_t fuse, fuse_ino_t parent, const char *name, mode_t mode)
 void on_remove(fuse_req_t fuse, fuse_ino_t parent, const char *name);
 void on_rename(fuse_req_t fuse, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
                const char *new_name, unsigned flags);
+void on_symlink(fuse_req_t fuse, const char *target, fuse_ino_t parent, const char *name);
+void on_link(fuse_req_t fuse, fuse_ino_t id, fuse_ino_t parent, const char *name);
+void on_mknod(fuse_req_t fuse, fuse_ino_t parent, const char *name, mode_t mode, dev_t device);
+
+/* removals.c: a table that a program has removed in order to write it anew is gone for that program alone. */
+bool removal_begin(Request *request, const char *path);
+bool removal_hides(const Request *request, const char *path);
+
+/* For when the name is written again. False if the caller had not removed it. */
+bool removal_end(const Request *request, const char *path);
+void removals_report(Mount *mount);
+GArray *removals_new(void);
 
 /* files.c */
 void on_open(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *file);
@@ -185,8 +209,20 @@ void on_flock(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *file, int o
 void on_getlk(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *file, struct flock *lock);
 void on_setlk(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *file, struct flock *lock, int waits);
 
+/* Any close ends a process's fcntl locks on the file. */
+void locks_release_owner(Mount *mount, const Node *node, uint64_t owner);
+
 /* With the mount's lock held. */
 void handle_unlock(Mount *mount, Handle *handle);
+GArray *record_locks_new(void);
+
+/* handshake.c */
+bool handshake_watch(Mount *mount, GError **error);
+
+/* housekeeping.c */
+typedef struct Housekeeper Housekeeper;
+Housekeeper *housekeeper_start(Mount *mount);
+void housekeeper_stop(Housekeeper *housekeeper);
 
 /* scratch.c */
 Node *scratch_create(const Request *request, const char *path, mode_t mode, GError **error);
@@ -215,6 +251,9 @@ bool scratch_folder_remove(Mount *mount, const char *path);
 
 /* Whether a file written under this name is a scratch file. */
 bool scratch_classify(Request *request, const char *path, bool *is_scratch, GError **error);
+
+/* Fails where a program that copies is given a visible name that would never load. */
+bool scratch_check_name(const Request *request, const char *path, GError **error);
 
 /* Adds the scratch files and folders that are in a folder. */
 void scratch_list(Mount *mount, const char *folder, GArray *listed);

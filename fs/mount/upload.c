@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "mount/refused.h"
 #include "mount/state.h"
 #include "mount/writers.h"
 
@@ -24,6 +25,7 @@ struct Upload {
     bool written;
     bool ended;
     GError *failure; /* once there is one, nothing is loaded */
+    Refused *refused;
 };
 
 static bool recall_failure(const Upload *upload, GError **error)
@@ -45,6 +47,17 @@ static void abort_upload(const Request *request, Node *node, GError *cause)
         cause->code = EIO;
     upload->failure = cause;
     request_report(request, node->path, cause);
+}
+
+/* For a fault of the file or of the database, where the writer did its part. */
+static void refuse_upload(const Request *request, Node *node, GError *cause)
+{
+    Upload *upload = node->upload;
+    const Spool *spool = upload->draft ? draft_spool(upload->draft) : NULL;
+    if (!upload->failure && spool && spool->length && error_code(cause) != ERROR_CANCELLED)
+        upload->refused =
+            refused_keep(request->mount->tree->state_folder, name_in(node->path), spool, &cause);
+    abort_upload(request, node, cause);
 }
 
 static bool check_visible(const Process *process, GError **error)
@@ -132,6 +145,7 @@ bool upload_write(Request *request, Node *node, uint64_t offset, bool appending,
 {
     Upload *upload = node->upload;
     GError *cause = NULL;
+    refused_add(upload->refused, offset, appending || upload->appending, bytes, size);
     if (!check_unfinished(request, node, error))
         return false;
     if (upload->intake->obey) {
@@ -147,8 +161,11 @@ bool upload_write(Request *request, Node *node, uint64_t offset, bool appending,
     /* A writer that will hear of a fault from close need not wait to hear of it from write. */
     if (!admit_writer(request, upload, &cause) ||
         !draft_write(upload->draft, offset, bytes, size, !upload->last_reports_close, &request->cancel,
-                     &cause))
-        abort_upload(request, node, cause);
+                     &cause)) {
+        refuse_upload(request, node, cause);
+        /* The spool may not have taken these. */
+        refused_add(upload->refused, offset, false, bytes, size);
+    }
     return recall_failure(upload, error);
 }
 
@@ -244,11 +261,11 @@ bool deliver(Request *request, const Process *writer, const char *text, Intake *
     g_autoptr(Path) path = path_parse(text, NULL);
     g_autoptr(Sighting) seen = NULL;
     Entry entry;
+    g_autofree char *identity =
+        tree_stat(mount->tree, path, &request->caller, &entry, NULL) ? entry.identity : NULL;
     proc_begin();
-    if (ledger_knows(mount->ledger, writer) && tree_stat(mount->tree, path, &request->caller, &entry, NULL)) {
-        seen = ledger_last_seen(mount->ledger, writer, entry.identity);
-        g_free(entry.identity);
-    }
+    if (identity)
+        seen = ledger_last_seen(mount->ledger, writer, identity);
     g_autofree char *found =
         spool ? ledger_find_origin(mount->ledger, writer, spool->length, name_in(text)) : NULL;
     g_autoptr(Path) source = origin || found ? path_parse(origin ? origin : found, NULL) : NULL;
@@ -256,6 +273,9 @@ bool deliver(Request *request, const Process *writer, const char *text, Intake *
     if (!proc_check(error) ||
         !intake->commit(intake, &(Delivery){spool, source, seen, &request->cancel, notes}, error))
         return false;
+    if (seen)
+        ledger_record_save(mount->ledger, writer, identity, seen);
+    visits_hear_write(mount->visits, writer, identity);
     for (guint i = 0; i < notes->len; i++)
         request_tell(request, text, notes->pdata[i]);
     return true;
@@ -326,7 +346,7 @@ bool upload_close(Request *request, Node *node, GError **error)
     abort_if_blind(request, node);
     GError *cause = NULL;
     if (!upload->failure && !load(request, node, &closer, &cause))
-        abort_upload(request, node, cause);
+        refuse_upload(request, node, cause);
     upload->ended = true;
     g_clear_pointer(&upload->draft, draft_free);
     HOLD(&mount->lock);
@@ -347,6 +367,7 @@ void upload_release(Mount *mount, Node *node)
     draft_free(upload->draft);
     upload->intake->free(upload->intake);
     g_clear_error(&upload->failure);
+    refused_free(upload->refused);
     g_free(upload->copy_of);
     writers_clear(&upload->writers);
     g_free(upload);

@@ -85,11 +85,18 @@ void activity_log_notes(Activity *activity, const char *subject, const Notes *no
 
 void activity_fail(Activity *activity, const char *subject, const GError *error)
 {
-    char *line = activity_line(subject, error->message);
+    g_autofree char *line = activity_line(subject, error->message);
     log_line(activity, "failed: ", line);
+    activity_set_last_error(activity, subject, error);
+}
+
+void activity_set_last_error(Activity *activity, const char *subject, const GError *error)
+{
+    g_autofree char *stamp = activity_stamp();
+    g_autofree char *line = activity_line(subject, error->message);
     HOLD(&activity->lock);
     g_free(activity->last_error);
-    activity->last_error = line;
+    activity->last_error = g_strconcat(stamp, " ", line, NULL);
 }
 
 char *activity_last_error(Activity *activity)

@@ -24,6 +24,8 @@ void activity_log_notes(Activity *activity, const char *subject, const Notes *no
 
 /* Logs a failure and makes it the last error. */
 void activity_fail(Activity *activity, const char *subject, const GError *error);
+/* For a failure that is logged elsewhere, or is too common to be. */
+void activity_set_last_error(Activity *activity, const char *subject, const GError *error);
 char *activity_last_error(Activity *activity);
 
 /* "subject: text" as one line, with control characters escaped, so that no value can forge a line or steer a

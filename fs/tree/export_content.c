@@ -1,4 +1,7 @@
+#include "catalog/listing.h"
 #include "tree/tables.h"
+
+enum { MARK_WAIT_MS = 1000 };
 
 typedef struct {
     Content content;
@@ -82,26 +85,63 @@ Content *supplied_content_new(Tree *tree, const Path *path, Supplier *supplier, 
 typedef struct {
     Supplier supplier;
     Place *place;
+    bool is_marked;
+    char *mark;         /* of the database, from just before the snapshot; or NULL */
+    Freshness if_equal; /* what that mark, seen again, shows */
 } PlaceSupplier;
+
+static char *take_mark(const Place *place, Freshness freshness, Cancel *cancel)
+{
+    Source *source = place->relation.source;
+    g_auto(Lease) lease = {0};
+    Patience patience = patience_of(cancel, MARK_WAIT_MS);
+    if (!source->driver->mark ||
+        !source_borrow(source, BORROW_BRIEFLY | BORROW_IF_FREE, &patience.cancel, NULL, &lease, NULL))
+        return NULL;
+    return source->driver->mark(lease.db, freshness == FRESHNESS_SAME ? &place->relation.table : NULL);
+}
+
+static void mark_start(PlaceSupplier *self, Cancel *cancel)
+{
+    const Place *place = self->place;
+    /* A user's SQL may ask for the time, or for a random number. */
+    if (place->table_kind != TABLE_VIEW && !place->options->where)
+        self->mark = take_mark(place, self->if_equal = FRESHNESS_SAME, cancel);
+    if (!self->mark)
+        self->mark = take_mark(place, self->if_equal = FRESHNESS_UNTOUCHED, cancel);
+}
+
+static Freshness judge_freshness(Content *content, Cancel *cancel)
+{
+    const PlaceSupplier *self = (PlaceSupplier *)((ExportContent *)content)->supplier;
+    g_autofree char *now = self->mark ? take_mark(self->place, self->if_equal, cancel) : NULL;
+    return now && strcmp(now, self->mark) == 0 ? self->if_equal : FRESHNESS_UNKNOWN;
+}
 
 static Supply *begin_supply(Supplier *supplier, Cancel *cancel, Notes *notes, GError **error)
 {
-    return table_supply_new(&((PlaceSupplier *)supplier)->place->relation, supplier->options, cancel, notes,
-                            error);
+    PlaceSupplier *self = (PlaceSupplier *)supplier;
+    if (self->is_marked)
+        mark_start(self, cancel);
+    return table_supply_new(&self->place->relation, supplier->options, cancel, notes, error);
 }
 
 static void free_supplier(Supplier *supplier)
 {
     place_free(((PlaceSupplier *)supplier)->place);
+    g_free(((PlaceSupplier *)supplier)->mark);
     g_free(supplier);
 }
 
 Content *export_content_new(Tree *tree, const Path *path, Place *place, Sighting *sighting)
 {
     place->options->as_documents = !place->type.format->delimiter;
-    PlaceSupplier supplier = {{begin_supply, free_supplier, place->options, place->type}, place};
-    return supplied_content_new(tree, path, g_memdup2(&supplier, sizeof supplier),
-                                !options_partial_key(place->options) && !place->relation.query &&
-                                    !place->relation.source->driver->keeps_documents,
-                                sighting);
+    PlaceSupplier supplier = {
+        {begin_supply, free_supplier, place->options, place->type}, place, !sighting->only_streams};
+    Content *content = supplied_content_new(tree, path, g_memdup2(&supplier, sizeof supplier),
+                                            !options_partial_key(place->options) && !place->relation.query &&
+                                                !place->relation.source->driver->keeps_documents,
+                                            sighting);
+    content->freshness = judge_freshness;
+    return content;
 }

@@ -32,6 +32,16 @@ Sighting *sighting_ref(Sighting *sighting)
     return sighting;
 }
 
+Sighting *sighting_copy(const Sighting *sighting)
+{
+    Sighting *copy = sighting_new(sighting->only_streams);
+    copy->complete = sighting->complete;
+    copy->has_fingerprint = sighting->has_fingerprint;
+    copy->fingerprint = sighting->fingerprint;
+    copy->size = sighting->size;
+    return copy;
+}
+
 void sighting_unref(Sighting *sighting)
 {
     if (sighting && !--sighting->references)

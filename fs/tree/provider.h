@@ -12,6 +12,7 @@ typedef enum {
     ENTRY_FOLDER,
     ENTRY_GENERATED, /* made when read; until then its size is an estimate */
     ENTRY_STORED,    /* its size is exact */
+    ENTRY_AWAITED,   /* a read waits for what is yet to happen; its size is that so far */
 } EntryKind;
 
 typedef struct {
@@ -45,8 +46,16 @@ typedef struct {
 
 Sighting *sighting_new(bool only_streams);
 Sighting *sighting_ref(Sighting *sighting);
+/* A private one, as it is now. */
+Sighting *sighting_copy(const Sighting *sighting);
 void sighting_unref(Sighting *sighting);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sighting, sighting_unref)
+
+typedef enum {
+    FRESHNESS_UNKNOWN,
+    FRESHNESS_UNTOUCHED, /* nothing that it is made from has been written to */
+    FRESHNESS_SAME,      /* and so it would be made again byte for byte */
+} Freshness;
 
 /* An open file's bytes. Any number of threads may call it. A failure to make the bytes is logged by the
  * content, since it may happen while nobody is reading. */
@@ -56,6 +65,8 @@ struct Content {
     ssize_t (*read)(Content *self, uint64_t offset, char *to, size_t length, Cancel *cancel, GError **error);
     bool (*size)(Content *self, uint64_t *size, Cancel *cancel, GError **error);
     void (*free)(Content *self);
+    /* Optional, once all of it has been made. */
+    Freshness (*freshness)(Content *self, Cancel *cancel);
 };
 
 /* Takes the text. */

@@ -1,0 +1,28 @@
+/* A file that is open for reading. A table is read within a visit, unless the program is known to need less.
+ * Any thread may call these. */
+#pragma once
+
+#include <fuse_lowlevel.h>
+
+#include "mount/visits.h"
+
+typedef struct Reader Reader;
+
+/* With `for_maps`, it goes through the kernel's page cache if the program might map it. */
+Reader *reader_open(Tree *tree, Exports *exports, Visits *visits, const Visitor *opener, bool for_maps,
+                    GError **error);
+void reader_free(Reader *reader);
+
+ssize_t reader_read(Reader *reader, uint64_t offset, char *to, size_t length, Cancel *cancel, GError **error);
+bool reader_check_end(Reader *reader, GError **error);
+Sighting *reader_sighting(const Reader *reader);
+
+/* The version has no time unless the file is an export that others can share. */
+bool reader_measure(Reader *reader, Version *version, Cancel *cancel, GError **error);
+bool reader_measure_by_name(Visits *visits, const Visitor *asker, Version *version, GError **error);
+
+/* The kernel's page cache pads a file with zeros up to the size that it last heard. These keep it from that.
+ */
+bool reader_is_cached(const Reader *reader);
+bool reader_may_stay_unmeasured(const Reader *reader);
+void reader_reply_at_end(Reader *reader, fuse_req_t fuse, uint64_t offset, const char *bytes, size_t length);
