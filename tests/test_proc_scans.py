@@ -1,5 +1,6 @@
 """The search of /proc for a file's other holders: it misses none, and when it fails, nothing is loaded."""
 
+import errno
 import os
 import resource
 import socket
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from benchmark.latency import idle_processes
+from support.checks import fails_with
 from support.tables import NUMBERED_COLUMNS
 from support.waiting import wait_until
 
@@ -109,8 +111,8 @@ def test_a_scratch_file_that_is_open_is_never_loaded(sh, start, mounted, sqlite,
     writer.feed(FIRST)
     mounted.await_spooled(len(FIRST))
 
-    with short_of_descriptors(mounted, spare):
-        assert sh('mv "$1/.part" "$1/numbered.csv"', mounted.folder, check=False).status != 0
+    with short_of_descriptors(mounted, spare), fails_with(errno.EIO, errno.EBUSY):
+        os.rename(mounted.folder / ".part", mounted.folder / "numbered.csv")
 
     assert sqlite.contents("numbered") == OLD
     assert ("could not look in /proc" if spare < 2 else "still open for writing") in mounted.log()
