@@ -297,14 +297,14 @@ class TestOpenFiles:
         with open(mount(db).folder / f"numbered.{kind}", "rb") as file:
             assert os.fstat(file.fileno()).st_size == len(file.read()) > 0
 
-    def test_a_file_that_is_not_open_has_a_plausible_size_and_no_holes(self, sh, mount, db):
+    def test_a_file_that_is_not_open_has_its_exact_size_and_no_holes(self, sh, mount, db):
         create_people(db)
         db.create("nothing", "id integer")
         mounted = mount(db)
 
         for name in ("people.csv", "nothing.jsonl"):
             size, blocks = map(int, sh('stat -c "%s %b" "$1"', mounted.folder / name).stdout.split())
-            assert 1 <= size <= blocks * 512 < 2**30
+            assert len(mounted.read_bytes(name)) == size <= blocks * 512 < size + 512
 
     @pytest.mark.concurrency
     def test_reads_may_come_in_any_order(self, mount, db):

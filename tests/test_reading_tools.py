@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import sys
 
 import pytest
 
@@ -33,6 +32,14 @@ COPIERS = {
     "split": 'split -n 3 "$1" part. && cat part.* > copy',
     "busybox cat": 'busybox cat "$1" > copy',
     "busybox cp": 'busybox cp "$1" copy',
+    # These take a file's size before they open it, and never ask again.
+    "busybox tar": 'busybox tar -cf all.tar "$1" && tar -xOf all.tar > copy',
+    "bsdtar": 'bsdtar -cf all.tar "$1" && tar -xOf all.tar > copy',
+    "cpio": 'echo "$1" | cpio -o > all.cpio && cpio -i --to-stdout < all.cpio > copy',
+    "git add": """git init -q --bare store && export GIT_DIR=store &&
+        git --work-tree="${1%/*}" add "$1" && git show ":${1##*/}" > copy""",
+    "python tarfile": 'python3 -m tarfile -c all.tar "$1" && tar -xOf all.tar > copy',
+    "stat and head": 'size=$(stat -c %s "$1") && head -c "$size" "$1" > copy',
     "python open": """python3 -c 'import sys; print(open(sys.argv[1]).read(), end="")' "$1" > copy""",
     "python copyfile": """python3 -c 'import shutil, sys; shutil.copyfile(sys.argv[1], "copy")' "$1" """,
 }
@@ -64,15 +71,6 @@ FILTERS = [
     'busybox tail -c 100 "$1"',
 ]
 
-# These take a file's size before they open it, and never ask again.
-TRUSTING_TOOLS = {
-    "busybox tar": 'busybox tar -cf all.tar "$1"',
-    "busybox tar by a link": 'ln -s "$(command -v busybox)" tar && ./tar -cf all.tar "$1"',
-    "bsdtar": 'bsdtar -cf all.tar "$1"',
-    "cpio": 'echo "$1" | cpio -o > all.cpio',
-    "git add": 'git init -q --bare store && git --git-dir=store --work-tree="${1%/*}" add "$1"',
-}
-
 
 @pytest.fixture
 def mounted(mount, db):
@@ -100,26 +98,6 @@ def test_a_copy_is_exact(sandbox, mounted, tool):
 @pytest.mark.parametrize("tool", REMOTE_COPIERS)
 def test_a_copy_over_ssh_is_exact(sandbox, mounted, sshd, tool):
     assert_copies(sandbox, mounted, REMOTE_COPIERS[tool])
-
-
-@pytest.mark.parametrize("tool", TRUSTING_TOOLS)
-def test_a_tool_that_would_trust_the_estimate_is_refused(sh, mounted, tool):
-    assert sh(TRUSTING_TOOLS[tool], mounted.folder / "doubled.csv", check=False).status != 0
-
-    assert "copy the file with cp first" in mounted.last_error()
-
-
-@pytest.mark.parametrize("launch", ["python3 backup", "./backup"])
-def test_python_that_trusts_the_size_of_a_closed_file_fails(sandbox, sh, mounted, launch):
-    script = sandbox.path / "backup"
-    script.write_text(
-        f"#!{sys.executable}\nimport sys, tarfile\ntarfile.open('all.tar', 'w').add(sys.argv[1])"
-    )
-    script.chmod(0o755)
-
-    result = sh(f'{launch} "$1"', mounted.folder / "doubled.csv", check=False)
-
-    assert "unexpected end of data" in result.stderr
 
 
 def test_filters_print_what_they_print_for_a_file_on_disk(sandbox, sh, mounted):
@@ -189,11 +167,12 @@ def test_each_rsync_picks_up_a_changed_row_of_the_same_length(sandbox, sh, mount
         )
 
 
-def test_rsync_by_checksum_picks_up_a_table_that_only_grew(sandbox, sh, mounted, db):
-    sh('rsync -ac "$1" copy', mounted.folder / "people.csv")
+@pytest.mark.parametrize("command", ["rsync -ac", "rsync --size-only", "rsync --append", "cp -u"])
+def test_a_second_copy_picks_up_a_table_that_only_grew(sandbox, sh, mounted, db, command):
+    sh(f'{command} "$1" copy && touch -d "-1 minute" copy', mounted.folder / "people.csv")
     db.execute("INSERT INTO people VALUES (4, 'Di', 'Rome')")
 
-    sh('rsync -ac "$1" copy', mounted.folder / "people.csv")
+    sh(f'{command} "$1" copy', mounted.folder / "people.csv")
 
     assert (sandbox.path / "copy").read_text() == PEOPLE_CSV + "4,Di,Rome\n"
 

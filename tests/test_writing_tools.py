@@ -193,11 +193,10 @@ class TestGaps:
         [
             'dd if=new of="$1" bs=4096 seek=1',
             'dd if=new of="$1" conv=notrunc',
-            'rsync --append new "$1"',
             'truncate -s 100 "$1"',
             'echo "reput new $1" | sftp -F ssh/config -b - here',
         ],
-        ids=["dd seek", "dd notrunc", "rsync --append", "truncate", "sftp reput"],
+        ids=["dd seek", "dd notrunc", "truncate", "sftp reput"],
     )
     def test_a_write_of_only_a_part_is_refused(self, sh, mounted, db, sshd, script):
         mounted.load("numbered.csv", numbered_csv(ROWS // 4))
@@ -206,12 +205,13 @@ class TestGaps:
 
         mounted.assert_left_alone(db, "numbered", numbered_rows(ROWS // 4))
 
-    def test_rsync_patching_in_place_is_refused_unless_it_happens_to_send_everything(self, sh, mounted, db):
+    @pytest.mark.parametrize("options", ["--inplace --no-whole-file", "--append", "--size-only"])
+    def test_rsync_finds_nothing_to_build_on_and_sends_everything(self, sh, mounted, db, options):
         mounted.load("numbered.csv", numbered_csv(ROWS // 4))
 
-        result = sh('rsync --inplace --no-whole-file new "$1"', mounted.folder / "numbered.csv", check=False)
+        sh(f'rsync {options} new "$1"', mounted.folder / "numbered.csv")
 
-        assert_same(db.contents("numbered"), numbered_rows(ROWS // 4 if result.status else ROWS))
+        assert_same(db.contents("numbered"), numbered_rows(ROWS))
 
     def test_a_hole_is_named(self, mounted, db):
         descriptor = os.open(mounted.folder / "numbered.csv", os.O_WRONLY | os.O_TRUNC)

@@ -30,6 +30,15 @@ Spool *spool_new(SpoolFolder *folder, GError **error)
     return spool;
 }
 
+Spool *spool_share(const Spool *spool)
+{
+    Spool shared = {spool->folder, fcntl(spool->fd, F_DUPFD_CLOEXEC, 0), spool->length};
+    if (shared.fd < 0)
+        return NULL;
+    spool->folder->used += (int64_t)shared.length;
+    return g_memdup2(&shared, sizeof shared);
+}
+
 void spool_free(Spool *spool)
 {
     if (!spool)

@@ -27,6 +27,10 @@ typedef struct {
 } Spool;
 
 Spool *spool_new(SpoolFolder *folder, GError **error);
+
+/* The same bytes, which must not change any more. They count again, and may pass the limit. NULL on failure.
+ */
+Spool *spool_share(const Spool *spool);
 void spool_free(Spool *spool);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spool, spool_free)
 

@@ -141,9 +141,14 @@ static bool measure_by_name(Request *request, Node *node, const Process *asker, 
     if (node->entry.kind != ENTRY_GENERATED || (asker->habits & PROGRAM_LISTS))
         return true;
     Version version;
-    if (!reader_measure_by_name(
-            mount->visits, &(Visitor){*asker, request->thread, node->path, &node->entry, &request->caller},
-            &version, error))
+    Content *receipt = receipt_open(mount, asker, node->path, &version.modified);
+    if (receipt) {
+        receipt->size(receipt, &version.size, NULL, NULL);
+        receipt->free(receipt);
+    } else if (!reader_measure_by_name(
+                   mount->visits,
+                   &(Visitor){*asker, request->thread, node->path, &node->entry, &request->caller}, &version,
+                   error))
         return false;
     set_version(about, &version);
     return true;

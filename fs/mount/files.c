@@ -8,8 +8,11 @@ static bool open_content(Request *request, Node *node, int flags, GError **error
         return true;
     Visitor opener = {process_of(request->thread), request->thread, node->path, &node->entry,
                       &request->caller};
-    node->reader = reader_open(mount->tree, mount->exports, mount->visits, &opener,
-                               !mount->maps_direct_io && (flags & O_ACCMODE) == O_RDONLY, error);
+    time_t written;
+    Content *receipt = receipt_open(mount, &opener.process, node->path, &written);
+    node->reader = receipt ? reader_of(receipt, written)
+                           : reader_open(mount->tree, mount->exports, mount->visits, &opener,
+                                         !mount->maps_direct_io && (flags & O_ACCMODE) == O_RDONLY, error);
     return node->reader != NULL;
 }
 
@@ -70,6 +73,13 @@ static Node *create_node(Request *request, const char *text, mode_t mode, GError
         return NULL;
     if (is_scratch)
         return scratch_check_name(request, text, error) ? scratch_create(request, text, mode, error) : NULL;
+    if (stand_in_recognise(request, text)) {
+        Node *node = scratch_create(request, text, mode, error);
+        HOLD(&request->mount->lock);
+        if (node)
+            node->stands_in = true;
+        return node;
+    }
     return node_for_entry(request->mount, text,
                           &(Entry){ENTRY_GENERATED, .writable = true, .identity = g_strdup(path->text)});
 }
@@ -174,7 +184,8 @@ static bool write_node(Request *request, Node *node, uint64_t offset, bool appen
     HOLD(&node->lock);
     if (!node->scratch)
         return upload_write(request, node, offset, appending, bytes, size, error);
-    if (scratch_write(node, offset, appending, bytes, size, error))
+    if (stand_in_check_write(request->mount, node, error) &&
+        scratch_write(node, offset, appending, bytes, size, error))
         return true;
     g_autofree char *path = node_path(request->mount, node);
     request_report(request, path, *error);

@@ -57,6 +57,7 @@ static void *keep_house(void *argument)
         visits_expire(mount->visits);
         exports_expire(mount->exports);
         removals_report(mount);
+        receipts_expire(mount);
         report_scratches(mount);
         if (round % ROUNDS_BETWEEN_PRUNES == 0)
             refused_prune(mount->tree->state_folder);

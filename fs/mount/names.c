@@ -103,6 +103,7 @@ void on_lookup(fuse_req_t fuse, fuse_ino_t parent, const char *name)
     Request request;
     request_init(&request, fuse);
     g_autofree char *path = node_child_path(request.mount, parent, name);
+    stand_in_hear_lookup(&request, path);
     reply_with_node(&request, path);
 }
 

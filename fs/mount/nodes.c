@@ -10,7 +10,7 @@ static void thing_free(void *thing)
 
 /* It must stay the same from one lookup to the next, and two paths must not share one: cp would refuse to
  * copy between them, and tar would store a link. */
-static ino_t inode_of(const char *path)
+ino_t inode_of(const char *path)
 {
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
     for (; *path; path++)
@@ -159,6 +159,7 @@ void nodes_init(Mount *mount)
     mount->open_nodes = g_ptr_array_new();
     mount->things = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, thing_free);
     mount->removals = removals_new();
+    mount->receipts = receipts_new();
     mount->next_serial = g_random_int() >> 1;
     mount->root = node_for_entry(mount, "", &(Entry){ENTRY_FOLDER, .identity = g_strdup("")});
 }
@@ -183,4 +184,5 @@ void nodes_clear(Mount *mount)
     g_ptr_array_unref(mount->open_nodes);
     g_hash_table_unref(mount->things);
     g_array_unref(mount->removals);
+    g_array_unref(mount->receipts);
 }

@@ -5,6 +5,7 @@ struct Reader {
     SharedExport *export;
     Pass *pass; /* optional */
     Sighting *sighting;
+    time_t modified; /* of its own content; or 0 */
     bool cached;
     atomic_bool touched;  /* it has been read or measured */
     pthread_mutex_t lock; /* orders the replies that tell the kernel where the file ends */
@@ -46,6 +47,12 @@ Reader *reader_open(Tree *tree, Exports *exports, Visits *visits, const Visitor 
     return g_memdup2(&reader, sizeof reader);
 }
 
+Reader *reader_of(Content *content, time_t modified)
+{
+    Reader reader = {content, .sighting = sighting_new(false), modified, .lock = PTHREAD_MUTEX_INITIALIZER};
+    return g_memdup2(&reader, sizeof reader);
+}
+
 void reader_free(Reader *reader)
 {
     pass_free(reader->pass);
@@ -78,7 +85,7 @@ Sighting *reader_sighting(const Reader *reader)
 bool reader_measure(Reader *reader, Version *version, Cancel *cancel, GError **error)
 {
     reader->touched = true;
-    *version = (Version){0};
+    *version = (Version){.modified = reader->modified};
     return reader->export ? export_measure(reader->export, version, cancel, error)
                           : reader->content->size(reader->content, &version->size, cancel, error);
 }

@@ -1,8 +1,6 @@
 /* tar, unzip and Java unlink a file before they write it. An unlink does not say what will follow, and a
  * table must never go with one. So for these programs the name goes and the table stays; for all others it
  * fails. */
-#include <signal.h>
-
 #include "mount/state.h"
 
 enum { REWRITE_WITHIN_SECONDS = 2 };
@@ -88,7 +86,7 @@ void removals_report(Mount *mount)
     HOLD(&mount->lock);
     for (guint i = mount->removals->len; i-- > 0;) {
         Removal *removal = &g_array_index(mount->removals, Removal, i);
-        bool has_ended = kill(removal->remover.id, 0) < 0 && errno == ESRCH;
+        bool has_ended = !id_exists(removal->remover.id);
         if (!removal->reported && (has_ended || time(NULL) - removal->when > REWRITE_WITHIN_SECONDS)) {
             g_autoptr(GError) error = NULL;
             error_set(

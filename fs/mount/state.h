@@ -42,10 +42,11 @@ typedef struct {
     char *path;          /* from "" for the root, with its option directories */
     uint64_t references; /* the kernel's lookups, and one for a scratch file's name */
     size_t handles;
-    bool writing;  /* it is open for writing */
-    pid_t writer;  /* that opened it so */
-    bool pending;  /* its table does not exist yet, and is being written */
-    time_t opened; /* the time that a stored file shows while open */
+    bool stands_in; /* it is a scratch file under a name that could be a table's */
+    bool writing;   /* it is open for writing */
+    pid_t writer;   /* that opened it so */
+    bool pending;   /* its table does not exist yet, and is being written */
+    time_t opened;  /* the time that a stored file shows while open */
 
     pthread_mutex_t lock; /* guards the rest; taken before the mount's */
     Scratch *scratch;     /* set once, before the node is known */
@@ -69,6 +70,11 @@ typedef struct {
     bool locked_alone;
     GArray *records; /* its fcntl locks */
 } Thing;
+
+typedef struct {
+    pid_t thread;
+    ino_t inode;
+} Lookup;
 
 typedef struct {
     Tree *tree;
@@ -95,7 +101,9 @@ typedef struct {
     GHashTable *scratch_folders; /* a set of paths */
     GPtrArray *open_nodes;       /* other than those */
     GHashTable *things;          /* by identity */
-    GArray *removals;
+    GArray *removals, *receipts;
+    Lookup lookups[64]; /* the latest, in a ring */
+    size_t lookup_count;
     guint next_serial;
 } Mount;
 
@@ -124,6 +132,7 @@ void request_reply_error(const Request *request, const GError *error);
 /* nodes.c */
 void nodes_init(Mount *mount);
 void nodes_clear(Mount *mount);
+ino_t inode_of(const char *path);
 Node *node_of(Mount *mount, fuse_ino_t id);
 fuse_ino_t node_id(const Mount *mount, const Node *node);
 char *node_path(Mount *mount, const Node *node);
@@ -180,6 +189,20 @@ bool removal_hides(const Request *request, const char *path);
 bool removal_end(const Request *request, const char *path);
 void removals_report(Mount *mount);
 GArray *removals_new(void);
+
+/* receipts.c */
+GArray *receipts_new(void);
+void receipt_add(Mount *mount, const Process *writer, const char *path, const Spool *spool);
+void receipts_expire(Mount *mount);
+
+/* What the process has just written under this name, if it is to be shown that; or NULL. */
+Content *receipt_open(Mount *mount, const Process *reader, const char *path, time_t *written);
+
+/* stand_ins.c: the first two are for a name that is being opened for writing. */
+bool stand_in_recognise(Request *request, const char *path);
+bool stand_in_check_table(Request *request, const char *path, GError **error);
+bool stand_in_check_write(Mount *mount, const Node *node, GError **error);
+void stand_in_hear_lookup(const Request *request, const char *path);
 
 /* files.c */
 void on_open(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *file);

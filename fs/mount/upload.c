@@ -79,7 +79,14 @@ static Upload *upload_new(Request *request, const Node *node, int flags, bool is
     Reach reach = reach_new(&opener);
     bool appending = (flags & O_APPEND) && !(flags & O_TRUNC);
     g_autoptr(Path) path = path_parse(node->path, error);
-    Intake *intake = path ? tree_create(tree, path, &request->caller, appending, error) : NULL;
+    /* A load is whole or absent, so there is never a part to go on from. */
+    if (path && appending && (opener.habits & PROGRAM_CLOSES_WHEN_DONE))
+        return fail_null(error, EPERM,
+                         "an upload cannot be resumed; put the whole file, and to add rows, put it under "
+                         "@mode=append/");
+    Intake *intake = path && stand_in_check_table(request, node->path, error)
+                         ? tree_create(tree, path, &request->caller, appending, error)
+                         : NULL;
     if (!intake)
         return NULL;
     Draft *draft = NULL;
@@ -275,6 +282,7 @@ bool deliver(Request *request, const Process *writer, const char *text, Intake *
         return false;
     if (seen)
         ledger_record_save(mount->ledger, writer, identity, seen);
+    receipt_add(mount, writer, text, spool);
     visits_hear_write(mount->visits, writer, identity);
     for (guint i = 0; i < notes->len; i++)
         request_tell(request, text, notes->pdata[i]);

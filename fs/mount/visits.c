@@ -3,8 +3,6 @@
  * version where it can, and the second turns every other case into an error. */
 #include "mount/visits.h"
 
-#include <signal.h>
-
 #include "mount/draft.h"
 
 #define REMEDY "; read it again from its start, or copy it with cp first"
@@ -140,20 +138,15 @@ static bool awaits_open(const Visit *visit, pid_t except)
     return false;
 }
 
-static bool exists(pid_t id)
-{
-    return id > 0 && (kill(id, 0) == 0 || errno == EPERM);
-}
-
 static gboolean sweep(G_GNUC_UNUSED void *path, void *array, G_GNUC_UNUSED void *unused)
 {
     GPtrArray *all = array;
     for (guint i = all->len; i-- > 0;) {
         const Visit *visit = all->pdata[i];
         if (is_live(visit) && visit->promises->len && (awaits_open(visit, -1) || !is_whole(visit)) &&
-            (!visit->process.id || exists(visit->process.id)))
+            (!visit->process.id || id_exists(visit->process.id)))
             export_keep(visit->export, BRIEFLY);
-        if (!visit->passes && !is_live(visit) && !(visit->sized && exists(visit->process.id)))
+        if (!visit->passes && !is_live(visit) && !(visit->sized && id_exists(visit->process.id)))
             g_ptr_array_remove_index(all, i);
     }
     return !all->len;
@@ -215,7 +208,7 @@ static Visit *find_inherited(const GPtrArray *all, const GArray *line, bool *is_
         for (guint i = all->len; i-- > 0;) {
             visit = all->pdata[i];
             if (visit->process.parent == above->id && may_hand_down(visit) && !visit->planner.opened &&
-                !exists(visit->process.id))
+                !id_exists(visit->process.id))
                 return visit;
         }
     }
@@ -273,7 +266,7 @@ static bool is_midway(const Visit *visit, pid_t thread)
 
 static bool may_plan(const Visit *visit, pid_t thread)
 {
-    return thread == visit->planner.thread || visit->planner.opened || !exists(visit->planner.thread);
+    return thread == visit->planner.thread || visit->planner.opened || !id_exists(visit->planner.thread);
 }
 
 static void promise(Visits *visits, Visit *visit, pid_t thread, SharedExport *export, bool midway)

@@ -4,8 +4,15 @@
  * makes. Nothing here depends on which program it is. */
 #pragma once
 
+#include <signal.h>
+
 #include "mount/exports.h"
 #include "mount/process.h"
+
+static inline bool id_exists(pid_t id)
+{
+    return id > 0 && (kill(id, 0) == 0 || errno == EPERM);
+}
 
 typedef struct Visits Visits;
 

@@ -53,6 +53,7 @@ typedef struct {
     char *text; /* or else... */
     size_t length;
     const Spool *spool;
+    Spool *own; /* the same, if it is to be freed */
 } StoredContent;
 
 static ssize_t read_stored(Content *content, uint64_t offset, char *to, size_t length,
@@ -76,6 +77,7 @@ static bool measure_stored(Content *content, uint64_t *size, G_GNUC_UNUSED Cance
 static void free_stored(Content *content)
 {
     g_free(((StoredContent *)content)->text);
+    spool_free(((StoredContent *)content)->own);
     g_free(content);
 }
 
@@ -94,4 +96,11 @@ Content *text_content_new(char *text)
 Content *spool_content_new(const Spool *spool)
 {
     return stored_content_new(NULL, spool);
+}
+
+Content *spool_content_take(Spool *spool)
+{
+    Content *content = spool_content_new(spool);
+    ((StoredContent *)content)->own = spool;
+    return content;
 }

@@ -74,6 +74,7 @@ Content *text_content_new(char *text);
 
 /* Grows with the spool, which outlives it. */
 Content *spool_content_new(const Spool *spool);
+Content *spool_content_take(Spool *spool);
 
 /* A file that has been written whole. */
 typedef struct {
