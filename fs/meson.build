@@ -4,7 +4,7 @@ subdir('recipe')
 # From the lowest layer up.
 engine_sources = files(
   'core/answer.c', 'core/batch.c', 'core/buffer.c', 'core/calendar.c', 'core/cancel.c', 'core/command.c', 'core/error.c', 'core/message.c',
-  'core/host.c',
+  'core/demands.c', 'core/host.c',
   'core/names.c',
   'core/number_parse.c', 'core/number_print.c', 'core/option_keys.c', 'core/options.c', 'core/shape.c',
   'core/sql_text.c', 'core/streams.c', 'core/table.c', 'core/type.c', 'core/utf8.c', 'core/value.c',

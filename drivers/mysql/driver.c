@@ -8,6 +8,7 @@ const DatabaseDriver MYSQL_DRIVER = {
     .names_ignore_case = true,
     .text_holds_nul = true,
     .has_odd_times = true,
+    .checker = &MY_CHECKER,
 
     .accepts = my_accepts,
     .locate = my_locate,

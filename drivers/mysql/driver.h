@@ -4,13 +4,14 @@
 
 #include <mysql.h>
 
-#include "spoolfs/database.h"
-#include "spoolfs/sql.h"
+#include "spoolfs/checker.h"
 #include "spoolfs/watch.h"
 
 #define MY_DIALECT "mysql"
 /* Between a table's name and that of its partition, which is known only within it. */
 #define MY_PARTITION_MARK "#P#"
+/* The temporary table of an upsert. */
+#define MY_STAGE OWN_NAME_PREFIX "upserted"
 
 enum { MY_MAX_NAME = 64 };
 
@@ -52,6 +53,10 @@ static inline Mysql *my_of(Connection *db)
 }
 
 extern const DatabaseDriver MYSQL_DRIVER;
+extern const Checker MY_CHECKER;
+
+/* access.c */
+bool my_check_access(Connection *db, const LoadIntent *intent, GError **error);
 
 /* connection.c */
 bool my_accepts(const char *location);
@@ -71,6 +76,8 @@ Answer *my_ask_text(Mysql *my, char *sql, GError **error);
 bool my_run_text(Mysql *my, char *sql, GError **error);
 #define my_ask(my, error, ...) my_ask_text(my, sql_format(__VA_ARGS__), error)
 #define my_run(my, error, ...) my_run_text(my, sql_format(__VA_ARGS__), error)
+/* Has the server check a statement without running it, and frees the text. */
+bool my_try_preparing(Mysql *my, char *sql, GError **error);
 /* In digits or in hex, so that no value is ever read as SQL. */
 void my_append_value(GString *sql, const Value *value);
 /* A user's SQL, checked, and with values in place of its parameters. */
@@ -82,6 +89,8 @@ bool my_reset(Connection *db);
 bool my_begin_read(Connection **dbs, size_t *count, const TableName *tables, size_t table_count,
                    const Options *options, GError **error);
 bool my_begin_write(Connection *db, const Options *options, GError **error);
+/* For a table whose engine has no transactions. It is false. */
+bool my_refuse_engine(const char *engine, const TableName *name, GError **error);
 bool my_lock_table(Connection *db, const TableName *name, LoadMode mode, GError **error);
 bool my_savepoint(Connection *db, SavepointAction action, GError **error);
 bool my_commit(Connection *db, GError **error);

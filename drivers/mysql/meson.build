@@ -1,2 +1,3 @@
-mysql_sources = files('catalog.c', 'connection.c', 'create.c', 'define.c', 'driver.c', 'encode.c', 'fetch.c', 'read.c',
+mysql_sources = files('access.c', 'checker.c',
+  'catalog.c', 'connection.c', 'create.c', 'define.c', 'driver.c', 'encode.c', 'fetch.c', 'read.c',
   'references.c', 'statement.c', 'transaction.c', 'types.c', 'write.c')

@@ -75,6 +75,13 @@ bool my_run_text(Mysql *my, char *sql, GError **error)
     return answer != NULL;
 }
 
+bool my_try_preparing(Mysql *my, char *sql, GError **error)
+{
+    g_autofree char *owned = sql;
+    return my_run(my, error, "PREPARE spoolfs_trial FROM %Q", owned) &&
+           my_run(my, error, "DEALLOCATE PREPARE spoolfs_trial");
+}
+
 void my_append_value(GString *sql, const Value *value)
 {
     g_autofree char *text = value_to_string(value);

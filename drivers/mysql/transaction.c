@@ -110,6 +110,14 @@ bool my_check_may_define(const Mysql *my, GError **error)
     return !my->has_changed_tables || refuse_mixture(error);
 }
 
+bool my_refuse_engine(const char *engine, const TableName *name, GError **error)
+{
+    return fail(error, ERROR_DATA,
+                "%s has no transactions, so a load that failed would stay half done; run ALTER TABLE %s "
+                "ENGINE=InnoDB, or load a new table",
+                engine, name->name);
+}
+
 /* LOCK TABLES would commit. A named lock keeps our own loads apart, and row locks do the rest. */
 bool my_lock_table(Connection *db, const TableName *name, LoadMode mode, GError **error)
 {
@@ -119,10 +127,7 @@ bool my_lock_table(Connection *db, const TableName *name, LoadMode mode, GError 
     if (!my_find_unsafe_engine(my, &located.table, &engine, error))
         return false;
     if (engine)
-        return fail(error, ERROR_DATA,
-                    "%s has no transactions, so a load that failed would stay half done; run ALTER TABLE %s "
-                    "ENGINE=InnoDB, or load a new table",
-                    engine, name->name);
+        return my_refuse_engine(engine, name, error);
     if (!located.is_new && !g_str_has_prefix(name->name, OWN_NAME_PREFIX) && !my_note_change(my, error))
         return false;
     g_autofree char *lock = g_compute_checksum_for_string(G_CHECKSUM_MD5, quoted, -1);

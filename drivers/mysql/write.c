@@ -5,8 +5,6 @@
 
 #include "driver.h"
 
-#define STAGE OWN_NAME_PREFIX "upserted"
-
 enum { CHUNK_BYTES = 2 << 20 };
 
 typedef struct {
@@ -220,7 +218,7 @@ static bool set_up_references(Loader *self, GError **error)
 static bool make_stage(Loader *self, GError **error)
 {
     g_auto(GStrv) names = shape_written_names(self->plan->shape);
-    self->stage = sql_format("%N." STAGE, self->target.table.schema);
+    self->stage = sql_format("%N." MY_STAGE, self->target.table.schema);
     return my_run(self->my, error, "DROP TEMPORARY TABLE IF EXISTS %s", self->stage) &&
            my_run(self->my, error, "CREATE TEMPORARY TABLE %s ENGINE=InnoDB AS SELECT %L FROM %s LIMIT 0",
                   self->stage, names, self->target.rows);

@@ -7,6 +7,7 @@ const DatabaseDriver POSTGRES_DRIVER = {
     .max_columns = 1600,
     .real_holds_nan = true,
     .has_exact_decimals = true,
+    .checker = &PG_CHECKER,
     .stager = &PG_STAGER,
     .journaler = &PG_JOURNALER,
     .viewer = &PG_VIEWER,

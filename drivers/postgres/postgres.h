@@ -4,6 +4,7 @@
 
 #include <libpq-fe.h>
 
+#include "spoolfs/checker.h"
 #include "spoolfs/journaler.h"
 #include "spoolfs/stager.h"
 #include "spoolfs/viewer.h"
@@ -34,6 +35,7 @@ static inline Postgres *pg_of(Connection *db)
 }
 
 extern const DatabaseDriver POSTGRES_DRIVER;
+extern const Checker PG_CHECKER;
 extern const Stager PG_STAGER;
 extern const Journaler PG_JOURNALER;
 extern const Viewer PG_VIEWER;
@@ -165,6 +167,10 @@ Table *pg_describe(Connection *db, const TableName *name, GError **error);
 /* The table as a FROM item that leaves out the tables that inherit from it. */
 char *pg_own_rows(const Table *table);
 
+/* access.c and flaws.c */
+bool pg_check_access(Connection *db, const LoadIntent *intent, GError **error);
+Flaw pg_find_flaw(Connection *db, const char *start, GError **error);
+
 /* mark.c */
 char *pg_mark(Connection *db, const TableName *table);
 
@@ -191,6 +197,10 @@ bool pg_create_prerequisites(Postgres *pg, const Table *table, GError **error);
 Shape *pg_describe_query(Connection *db, const char *query, GError **error);
 /* Has the server parse and check one statement, without running it. */
 bool pg_prepare(Postgres *pg, const char *sql, GError **error);
+/* The same as a subquery, for a statement that is valid alone. */
+bool pg_prepare_nested(Postgres *pg, const char *statement, GError **error);
+/* By its first word. */
+bool pg_check_is_query(const char *statement, GError **error);
 /* A user's query, checked so that it can stand between parentheses. */
 char *pg_check_query(Postgres *pg, const char *query, GError **error);
 

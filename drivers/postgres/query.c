@@ -14,17 +14,29 @@ bool pg_prepare(Postgres *pg, const char *sql, GError **error)
            pg_succeeded(pg_collect(pg, PQsendPrepare(pg->conn, "", numbered, 0, NULL), error));
 }
 
+/* What is valid alone but not as a subquery has INTO, or a WITH that writes. */
+bool pg_prepare_nested(Postgres *pg, const char *statement, GError **error)
+{
+    g_autofree char *wrapped = sql_format("SELECT * FROM (%s\n) query", statement);
+    if (pg_prepare(pg, wrapped, error))
+        return true;
+    if (pg->refusal)
+        g_prefix_error(error, "a query may only read: ");
+    return false;
+}
+
+bool pg_check_is_query(const char *statement, GError **error)
+{
+    return sql_starts_query(statement, SQL_RICH_STRINGS) ||
+           fail(error, ERROR_DATA, "a query may only read; start it with SELECT, WITH, VALUES or TABLE");
+}
+
 char *pg_check_query(Postgres *pg, const char *query, GError **error)
 {
     g_autofree char *statement = sql_single_statement(query, SQL_RICH_STRINGS, error);
-    if (!statement)
-        return NULL;
-    Token first = sql_token(statement, SQL_RICH_STRINGS);
-    if (!token_is(first, "SELECT") && !token_is(first, "WITH") && !token_is(first, "VALUES") &&
-        !token_is(first, "TABLE") && !token_is(first, "("))
-        return fail_null(error, ERROR_DATA,
-                         "a query may only read; start it with SELECT, WITH, VALUES or TABLE");
-    return pg_prepare(pg, statement, error) ? g_steal_pointer(&statement) : NULL;
+    return statement && pg_check_is_query(statement, error) && pg_prepare(pg, statement, error)
+               ? g_steal_pointer(&statement)
+               : NULL;
 }
 
 static Shape *read_shape(Postgres *pg, const PGresult *fields, GError **error)
@@ -49,15 +61,8 @@ static Shape *read_shape(Postgres *pg, const PGresult *fields, GError **error)
 static Shape *describe(Postgres *pg, const char *query, GError **error)
 {
     g_autofree char *statement = pg_check_query(pg, query, error);
-    if (!statement)
+    if (!statement || !pg_prepare_nested(pg, statement, error))
         return NULL;
-    /* What is valid alone but not as a subquery has INTO, or a WITH that writes. */
-    g_autofree char *wrapped = sql_format("SELECT * FROM (%s\n) query", statement);
-    if (!pg_prepare(pg, wrapped, error)) {
-        if (pg->refusal)
-            g_prefix_error(error, "a query may only read: ");
-        return NULL;
-    }
     g_autoptr(PGresult) fields = pg_collect(pg, PQsendDescribePrepared(pg->conn, ""), error);
 
     return fields ? read_shape(pg, fields, error) : NULL;

@@ -144,6 +144,17 @@ bool pg_lock_table(Connection *db, const TableName *name, LoadMode mode, GError 
         [MODE_APPEND] = "ROW EXCLUSIVE", [MODE_UPSERT] = "SHARE ROW EXCLUSIVE",
         [MODE_SYNC] = "EXCLUSIVE",       [MODE_HISTORY] = "SHARE ROW EXCLUSIVE",
         [MODE_CHANGES] = "EXCLUSIVE"};
+    bool may_lock = true;
+    if (mode == MODE_APPEND &&
+        !pg_take_flag(
+            pg_query_about(pg_of(db), "SELECT has_table_privilege($1::regclass, 'INSERT')", name, error),
+            &may_lock))
+        return false;
+    /* LOCK does not count the grants on columns. Parsing an INSERT takes the same lock, and needs none. */
+    if (!may_lock) {
+        g_autofree char *insert = sql_format("INSERT INTO %T DEFAULT VALUES", name);
+        return pg_prepare(pg_of(db), insert, error);
+    }
     return pg_run(pg_of(db), error, "LOCK %T IN %s MODE", name, LOCKS[mode]);
 }
 

@@ -9,6 +9,7 @@ const DatabaseDriver SQLITE_DRIVER = {
     .text_holds_nul = true,
     .has_untyped_columns = true,
     .writer_locks_database = true,
+    .checker = &SQLITE_CHECKER,
     .stager = &SQLITE_STAGER,
     .journaler = &SQLITE_JOURNALER,
     .viewer = &SQLITE_VIEWER,

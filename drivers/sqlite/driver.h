@@ -3,6 +3,7 @@
 
 #include <sqlite3.h>
 
+#include "spoolfs/checker.h"
 #include "spoolfs/journaler.h"
 #include "spoolfs/stager.h"
 #include "spoolfs/viewer.h"
@@ -11,6 +12,7 @@
 #define SQLITE_SCHEMA_NAME "main"
 
 extern const DatabaseDriver SQLITE_DRIVER;
+extern const Checker SQLITE_CHECKER;
 extern const Stager SQLITE_STAGER;
 extern const Journaler SQLITE_JOURNALER;
 extern const Viewer SQLITE_VIEWER;
@@ -90,6 +92,7 @@ void sqlite_add_name(char ***names, const char *name);
 
 bool sqlite_begin_read(Connection **dbs, size_t *count, const TableName *tables, size_t table_count,
                        const Options *options, GError **error);
+bool sqlite_check_writable(Connection *db, GError **error);
 bool sqlite_begin_write(Connection *db, const Options *options, GError **error);
 bool sqlite_lock_table(Connection *db, const TableName *name, LoadMode mode, GError **error);
 bool sqlite_savepoint(Connection *db, SavepointAction action, GError **error);
@@ -175,6 +178,9 @@ GArray *sqlite_plan_shards(Connection *db, const Selection *selection, size_t wa
 
 /* read.c */
 
+/* By its first word. */
+bool sqlite_check_is_query(const char *sql, GError **error);
+bool sqlite_check_only_reads(sqlite3_stmt *statement, GError **error);
 Shape *sqlite_describe_query(Connection *db, const char *query, GError **error);
 RowSource *sqlite_read(Connection *db, const Selection *selection, const Shard *shard, GError **error);
 bool sqlite_count_rows(Connection *db, const Table *table, int64_t limit, int64_t *count, GError **error);

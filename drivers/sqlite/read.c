@@ -2,6 +2,19 @@
 #include "driver.h"
 #include "spoolfs/number.h"
 
+bool sqlite_check_is_query(const char *sql, GError **error)
+{
+    Token first = sql_token(sql, SQL_BRACKET_NAMES);
+    return token_is(first, "SELECT") || token_is(first, "WITH") || token_is(first, "VALUES") ||
+           fail(error, ERROR_DATA, "the SQL is not a query; only a SELECT may run");
+}
+
+bool sqlite_check_only_reads(sqlite3_stmt *statement, GError **error)
+{
+    return sqlite3_stmt_readonly(statement) ||
+           fail(error, ERROR_DATA, "the SQL would change the database; only a SELECT may run");
+}
+
 static sqlite3_stmt *prepare_select(Connection *db, const char *sql, GError **error)
 {
     g_autoptr(sqlite3_stmt) statement = sqlite_prepare_text(db, sqlite_harden_names(sql), error);
@@ -11,20 +24,14 @@ static sqlite3_stmt *prepare_select(Connection *db, const char *sql, GError **er
             error_adopt(error, ERROR_DATA);
         return NULL;
     }
-    if (!sqlite3_stmt_readonly(statement))
-        return fail_null(error, ERROR_DATA, "the SQL would change the database; only a SELECT may run");
-
-    return g_steal_pointer(&statement);
+    return sqlite_check_only_reads(statement, error) ? g_steal_pointer(&statement) : NULL;
 }
 
 Shape *sqlite_describe_query(Connection *db, const char *query, GError **error)
 {
     g_autofree char *select = sql_single_statement(query, SQL_BRACKET_NAMES, error);
-    if (!select || !sqlite_touch(db, error))
+    if (!select || !sqlite_touch(db, error) || !sqlite_check_is_query(select, error))
         return NULL;
-    Token first = sql_token(select, SQL_BRACKET_NAMES);
-    if (!token_is(first, "SELECT") && !token_is(first, "WITH") && !token_is(first, "VALUES"))
-        return fail_null(error, ERROR_DATA, "the SQL is not a query; only a SELECT may run");
 
     g_autofree char *nested = sql_format("SELECT * FROM (\n%s\n)", select);
     g_autoptr(sqlite3_stmt) checked = prepare_select(db, nested, error);

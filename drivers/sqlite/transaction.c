@@ -69,12 +69,18 @@ bool sqlite_begin_read(Connection **dbs, size_t *count, G_GNUC_UNUSED const Tabl
     return joined > 0;
 }
 
+bool sqlite_check_writable(Connection *db, GError **error)
+{
+    return !sqlite3_db_readonly(sqlite_of(db)->handle, SQLITE_SCHEMA_NAME) ||
+           fail(error, EROFS, "%s is open read-only; check the permissions of the file and of the mount",
+                sqlite_of(db)->path);
+}
+
 bool sqlite_begin_write(Connection *db, const Options *options, GError **error)
 {
     Sqlite *sqlite = sqlite_of(db);
-    if (sqlite3_db_readonly(sqlite->handle, SQLITE_SCHEMA_NAME))
-        return fail(error, EROFS, "%s is open read-only; check the permissions of the file and of the mount",
-                    sqlite->path);
+    if (!sqlite_check_writable(db, error))
+        return false;
     sqlite->lock_timeout = options->lock_timeout;
     sqlite->gave_up = false;
     g_hash_table_remove_all(sqlite->created);

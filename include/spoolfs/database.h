@@ -13,6 +13,7 @@
 #include "spoolfs/table.h"
 
 typedef struct DatabaseDriver DatabaseDriver;
+typedef struct Checker Checker;
 typedef struct Stager Stager;
 typedef struct Journaler Journaler;
 typedef struct Viewer Viewer;
@@ -135,7 +136,8 @@ struct DatabaseDriver {
     bool writer_locks_database; /* a writer waits for the readers of every table */
     bool has_odd_times;         /* such as 0000-00-00 and 838:00:00, which only it can judge */
     bool keeps_documents; /* a load brings its own columns, and JSON Lines shows each value's own type */
-    /* These three are optional. */
+    /* These four are optional. */
+    const Checker *checker;
     const Stager *stager;
     const Journaler *journaler;
     const Viewer *viewer;
