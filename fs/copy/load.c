@@ -7,8 +7,6 @@
 #include "copy/write.h"
 #include "steps/fingerprint.h"
 
-enum { REHEARSAL_WAIT_MS = 2000 };
-
 typedef struct {
     const LoadRequest *request;
     LoadResult *result;
@@ -67,6 +65,8 @@ static bool begin(Load *load, GError **error)
 static bool propose(Load *load, GError **error)
 {
     const LoadRequest *request = load->request;
+    if (request->is_partial)
+        return fail(error, ENOENT, "the table is gone, and " APPEND_NEVER_CREATES);
     if (!request->options->create)
         return fail(
             error, ENOENT,
@@ -198,31 +198,4 @@ bool load_table(const LoadRequest *request, LoadResult *result, GError **error)
     write_name_blamed_line(&write, source->driver, &load.written, &failure);
     g_propagate_error(error, g_steal_pointer(&failure));
     return false;
-}
-
-bool load_rehearse(const LoadRequest *request, GError **error)
-{
-    Source *source = request->target->source;
-    g_auto(Load) load = {request, NULL, source->driver};
-    g_autoptr(GError) missing = NULL;
-    /* Documents fit any collection. */
-    if (source->driver->keeps_documents)
-        return true;
-    Patience patience = patience_of(request->cancel, REHEARSAL_WAIT_MS);
-    if (!source_borrow(source, BORROW_BRIEFLY, &patience.cancel, NULL, &load.lease, error))
-        return false;
-    if (!describe(&load, &missing) && error_code(missing) != ENOENT) {
-        g_propagate_error(error, g_steal_pointer(&missing));
-        return false;
-    }
-    lease_return(&load.lease);
-
-    g_auto(Mapping) mapping = {0};
-    if (load.table)
-        mapping_open(&mapping, request->feed, load.table, source->driver, request->mode, request->options,
-                     NULL, error);
-    else
-        mapping.rows = request->feed->open(request->feed, NULL, error);
-    Pump pump = {mapping.rows, {mapping.conform}, NULL, 0, request->cancel, request->options->max_errors};
-    return (load.table ? mapping.conform != NULL : mapping.rows != NULL) && pump_run(&pump, error);
 }

@@ -3,6 +3,8 @@
 
 #include "copy/write.h"
 
+#define APPEND_NEVER_CREATES ">> never creates a table; to create one, use > or cp"
+
 typedef struct {
     const Relation *target;
     const Options *options;
@@ -14,7 +16,7 @@ typedef struct {
     /* Optional: the fingerprint of the rows as the writer last saw them. A replace fails with ESTALE if they
      * have changed. If they had not, it is brought up to date. */
     uint64_t *seen;
-    bool is_partial; /* as in StageTerms */
+    bool is_partial; /* as in StageTerms; such a load makes no table */
 } LoadRequest;
 
 typedef struct {
@@ -27,5 +29,9 @@ typedef struct {
 
 bool load_table(const LoadRequest *request, LoadResult *result, GError **error);
 
-/* Judges all that can be judged without changing or locking the table. It reads one batch at a time. */
-bool load_rehearse(const LoadRequest *request, GError **error);
+/* Fails if the database would refuse the load whatever its rows, and says so soon. It needs no feed. */
+bool load_check_access(const LoadRequest *request, GError **error);
+
+/* Judges the rows without changing or locking the table, one batch at a time. `thoroughly` adds what costs
+ * time and memory: the table's constraints, and the privileges on each column. */
+bool load_rehearse(const LoadRequest *request, bool thoroughly, GError **error);

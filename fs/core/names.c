@@ -143,3 +143,22 @@ size_t names_count_matches(const Shape *given, const Shape *target)
         count += matches[i] != NULL;
     return count;
 }
+
+size_t name_distance(const char *one, const char *other)
+{
+    g_autofree char *a = g_ascii_strdown(one, -1), *b = g_ascii_strdown(other, -1);
+    size_t height = strlen(a) + 1, width = strlen(b) + 1;
+    /* Each row of the table needs only the two above it. */
+    g_autofree size_t *rows = g_new0(size_t, 3 * width);
+    for (size_t i = 0; i < height; i++) {
+        size_t *row = rows + i % 3 * width;
+        const size_t *above = rows + (i + 2) % 3 * width, *two_above = rows + (i + 1) % 3 * width;
+        for (size_t k = 0; k < width; k++) {
+            row[k] =
+                !i || !k ? i + k : MIN(MIN(above[k], row[k - 1]) + 1, above[k - 1] + (a[i - 1] != b[k - 1]));
+            if (i > 1 && k > 1 && a[i - 1] == b[k - 2] && a[i - 2] == b[k - 1])
+                row[k] = MIN(row[k], two_above[k - 2] + 1);
+        }
+    }
+    return rows[(height - 1) % 3 * width + width - 1];
+}

@@ -17,3 +17,6 @@ const Column **names_match(const Shape *given, const Shape *target);
 const Column *name_match(const char *name, const Shape *target);
 
 size_t names_count_matches(const Shape *given, const Shape *target);
+
+/* How many bytes must be added, dropped, changed or swapped to make one the other, in any letter case. */
+size_t name_distance(const char *one, const char *other);

@@ -20,6 +20,13 @@ typedef struct {
     bool decimal_in_doubt; /* it looks like a file from where the decimal mark is a comma */
 } FileReader;
 
+/* Under named_in_part: a column of a reader's shape that no row has had so far. Unless a later one does, the
+ * whole file leaves it out, and its NULLs are never loaded. */
+static inline bool column_is_presumed(const Column *column)
+{
+    return column->default_sql != NULL;
+}
+
 typedef struct RowWriter RowWriter;
 struct RowWriter {
     /* Optional: what comes before the first row. */

@@ -41,6 +41,8 @@ typedef struct {
 
 /* An array of JsonItem, from an object or an array, as `opener` says; or NULL and a problem. */
 GArray *json_items(const char *json, char opener, const char **problem);
+/* Whether a text is blank, or starts an object whose brackets have yet to close. */
+bool json_object_is_open(const char *text);
 /* These accept NULL, and give NULL for what is missing or is no string. */
 const char *json_member(const GArray *items, const char *key);
 char *json_text_of(const char *json);

@@ -62,3 +62,22 @@ char *json_quote(const char *text)
     json_append_text(&json, text);
     return g_strndup(json.data, json.length);
 }
+
+bool json_object_is_open(const char *text)
+{
+    const char *at = json_skip_space(text, text + strlen(text));
+    if (*at != '{')
+        return !*at;
+    size_t depth = 0;
+    for (bool in_string = false; *at; at++) {
+        if (in_string && *at == '\\' && at[1])
+            at++;
+        else if (*at == '"')
+            in_string = !in_string;
+        else if (!in_string && strchr("{[", *at))
+            depth++;
+        else if (!in_string && strchr("}]", *at) && !--depth)
+            return false;
+    }
+    return true;
+}

@@ -14,6 +14,7 @@ typedef struct {
     GHashTable *index; /* from name to position + 1 */
     GArray *keys;      /* of Buffer: `"name":` for each column */
     const Shape *target;
+    bool eager;       /* the file is growing, and a whole object need not wait for its line feed */
     bool discovering; /* an unknown key is a new column; there is then one batch at a time, and no rows */
 } JsonlReader;
 
@@ -37,14 +38,23 @@ static void add_column(JsonlReader *self, const char *name, const Column *like)
     g_array_append_val(self->keys, key);
 }
 
+/* Nothing but space may follow it on its line. */
+static bool holds_whole_object(const JsonlReader *self)
+{
+    const Buffer *text = &self->input.text;
+    return self->eager && text->length && text->data[text->length - 1] == '}' &&
+           !json_check(text->data, text->length);
+}
+
 static Fetch fetch_lines(RowSource *source, Batch *batch, GError **error)
 {
-    TextInput *input = &((JsonlReader *)source)->input;
+    JsonlReader *self = (JsonlReader *)source;
+    TextInput *input = &self->input;
     /* A short line may stand for a wide row. */
     size_t limit = 4 * batch_row_limit(batch->width);
     for (size_t scanned = 0;; scanned = input->text.length) {
         if (scanned || !input->text.length || !memchr(input->text.data, '\n', input->text.length))
-            if (!input->ended && !text_input_read(input, error))
+            if (!input->ended && !holds_whole_object(self) && !text_input_read(input, error))
                 return FETCH_FAILED;
         const char *text = input->text.data;
         const char *end = text + input->text.length;
@@ -53,7 +63,7 @@ static Fetch fetch_lines(RowSource *source, Batch *batch, GError **error)
         for (const char *at = text + scanned; lines < limit && (at = memchr(at, '\n', (size_t)(end - at)));
              lines++)
             cut = ++at;
-        if (!lines && input->ended)
+        if (!lines && (input->ended || holds_whole_object(self)))
             cut = end;
         if (cut > text)
             text_input_cut(input, (size_t)(cut - text), lines, batch);
@@ -307,6 +317,7 @@ static JsonlReader *reader_new(ByteSource *bytes, const ReadPlan *plan, GError *
     self->keys = g_array_new(false, false, sizeof(Buffer));
     g_array_set_clear_func(self->keys, (GDestroyNotify)buffer_clear);
     self->target = plan->target;
+    self->eager = plan->named_in_part && !plan->options->max_errors;
     self->reader.source = (RowSource){self->shape, "line", fetch_lines, decode_lines, free_reader};
     if (text_input_open(&self->input, bytes, plan->options->skip, error))
         return self;
@@ -345,14 +356,27 @@ Shape *jsonl_find_columns(ByteSource *bytes, const ReadPlan *plan, uint64_t rows
     return fetched == FETCH_FAILED ? NULL : shape_copy(self->shape);
 }
 
+static bool is_filled_by_load(const Column *column, const Options *options)
+{
+    return options->mode == MODE_HISTORY && g_regex_match_simple("^valid_(from|to)\\z", column->name, 0, 0);
+}
+
 /* A key that no row has is NULL, like any missing key, unless its column has a default to give or a value to
  * keep. In a JSON column, though, a missing key is the way to write NULL. */
 static bool absence_is_null(const Column *column, const Options *options)
 {
-    if (options->mode == MODE_HISTORY && g_regex_match_simple("^valid_(from|to)\\z", column->name, 0, 0))
-        return false;
     return options->mode != MODE_UPSERT &&
            (!column_has_default(column) || (column->type.kind == TYPE_JSON && !column->not_null));
+}
+
+static void add_absent_column(JsonlReader *self, const Column *column, const ReadPlan *plan)
+{
+    bool is_null = absence_is_null(column, plan->options);
+    if (is_filled_by_load(column, plan->options) || !(is_null || plan->named_in_part))
+        return;
+    add_column(self, column->name, column);
+    if (!is_null)
+        self->shape->columns[self->shape->count - 1].default_sql = g_strdup("");
 }
 
 FileReader *jsonl_open_reader(G_GNUC_UNUSED const Format *format, ByteSource *bytes, const ReadPlan *plan,
@@ -372,7 +396,7 @@ FileReader *jsonl_open_reader(G_GNUC_UNUSED const Format *format, ByteSource *by
             present[matches[i] - target->columns] = true;
     }
     for (size_t i = 0; target && i < target->count; i++)
-        if (!present[i] && (plan->named_in_part || absence_is_null(&target->columns[i], plan->options)))
-            add_column(self, target->columns[i].name, &target->columns[i]);
+        if (!present[i])
+            add_absent_column(self, &target->columns[i], plan);
     return &self->reader;
 }

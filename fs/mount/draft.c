@@ -39,14 +39,19 @@ static ssize_t read_when_written(Rereadable *bytes, uint64_t offset, char *to, s
     return spool_read(draft->spool, offset, to, length, error);
 }
 
+/* Any other trouble, such as a busy database, is for the load itself to meet or not. */
+static bool is_fault(int code)
+{
+    return code == ERROR_DATA || code == EACCES || code == EROFS || code == EEXIST;
+}
+
 static void *rehearse(void *argument)
 {
     Draft *draft = argument;
     g_autoptr(GError) error = NULL;
     draft->intake->rehearse(draft->intake, &draft->bytes, &draft->cancel, &error);
     HOLD(&draft->lock);
-    /* Any other trouble, such as a busy database, is for the load itself to meet or not. */
-    if (error_code(error) == ERROR_DATA)
+    if (is_fault(error_code(error)))
         draft->fault = g_steal_pointer(&error);
     draft->over = true;
     pthread_cond_signal(&draft->judged);
@@ -113,8 +118,10 @@ static bool offer(Draft *draft, bool patient, Cancel *cancel, GError **error)
         draft->offered = solid;
         draft->starved = false;
         pthread_cond_signal(&draft->grown);
-        if (!draft->started)
+        if (!draft->started) {
+            draft->intake->writer_ignores_close = patient;
             draft->rehearsal = thread_start(rehearse, draft);
+        }
         draft->started = true;
     }
     while (patient && draft->started && !draft->starved && !draft->over)

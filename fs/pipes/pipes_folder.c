@@ -163,7 +163,9 @@ static bool classify(G_GNUC_UNUSED Provider *provider, const Path *path, bool *i
            fail(error, EACCES, "a pipe's result is read-only; write the pipe as NAME" PIPE_EXTENSION);
 }
 
-static bool check_pipe(const SavedText *saved, const char *text, Cancel *cancel, GError **error)
+typedef bool (*Trial)(const Surroundings *around, const Options *keys, Cancel *cancel, GError **error);
+
+static bool try_text(Trial trial, const SavedText *saved, const char *text, Cancel *cancel, GError **error)
 {
     g_autofree char *file = g_path_get_basename(saved->file);
     g_autofree char *name = pipe_name_of_file(file);
@@ -171,12 +173,23 @@ static bool check_pipe(const SavedText *saved, const char *text, Cancel *cancel,
     Surroundings around = *((Pipes *)saved->context)->around;
     around.draft_name = name;
     around.draft_text = text;
-    if (pipe_try(&around, keys, cancel, error))
+    if (trial(&around, keys, cancel, error))
         return true;
     /* The file that is being written is not the one that is missing. */
     if (error && error_code(*error) == ENOENT)
         error_adopt(error, ERROR_DATA);
     return false;
+}
+
+static bool check_pipe(const SavedText *saved, const char *text, Cancel *cancel, GError **error)
+{
+    return try_text(pipe_try, saved, text, cancel, error);
+}
+
+static bool check_start(const SavedText *saved, const char *text, Cancel *cancel, GError **error)
+{
+    g_autofree char *lines = text_whole_lines(text);
+    return try_text(pipe_check_start, saved, lines, cancel, error);
 }
 
 static Intake *create_pipe(Provider *provider, const Path *path, const Caller *caller, bool appending,
@@ -186,7 +199,8 @@ static Intake *create_pipe(Provider *provider, const Path *path, const Caller *c
     char *file = classify(provider, path, &is_scratch, error)
                      ? stored_file((Pipes *)provider, path, caller, error)
                      : NULL;
-    return file ? saved_text_intake_new((SavedText){file, check_pipe, provider}, appending) : NULL;
+    return file ? saved_text_intake_new((SavedText){file, check_pipe, provider, check_start}, appending)
+                : NULL;
 }
 
 static bool remove_pipe(Provider *provider, const Path *path, const Caller *caller, GError **error)

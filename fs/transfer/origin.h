@@ -14,7 +14,10 @@ typedef struct {
 
 /* Sets no error, and gives NULL, if `from` is not a pipe. */
 PipeFile *pipe_file_read(const Surroundings *around, const Location *from, GError **error);
+/* The result may lack a `from`. */
+PipeFile *pipe_file_parse(const char *name, const char *file, const char *text, GError **error);
 void pipe_file_free(PipeFile *pipe);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PipeFile, pipe_file_free)
 /* As in "flats.pipe, line 3". */
 char *pipe_file_place(const PipeFile *pipe, guint key);
 

@@ -28,7 +28,6 @@ void pipe_file_free(PipeFile *pipe)
     g_clear_pointer(&pipe->lines, g_array_unref);
     g_free(pipe);
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PipeFile, pipe_file_free)
 
 char *pipe_file_place(const PipeFile *pipe, guint key)
 {
@@ -54,10 +53,7 @@ static bool check_keys(const PipeFile *pipe, GError **error)
                         "%s: a pipe only reads, so %s= belongs in the job or the path that uses it", place,
                         key);
     }
-    if (!pipe->keys->from)
-        return fail(error, ERROR_DATA, "%s: a pipe needs a source, as in from = shop/main/orders",
-                    pipe->file);
-    return location_check_no_password(pipe->keys->from, error);
+    return !pipe->keys->from || location_check_no_password(pipe->keys->from, error);
 }
 
 static bool is_local_pipe(const Location *from)
@@ -83,15 +79,11 @@ static char *read_text(const Surroundings *around, const Location *from, GError 
                       : fail_null(error, ENOENT, "the pipe %s cannot be read", path);
 }
 
-PipeFile *pipe_file_read(const Surroundings *around, const Location *from, GError **error)
+PipeFile *pipe_file_parse(const char *name, const char *file, const char *text, GError **error)
 {
-    g_autofree char *text = from->pipe || is_local_pipe(from) ? read_text(around, from, error) : NULL;
-    if (!text)
-        return NULL;
     g_autoptr(PipeFile) pipe = g_new(PipeFile, 1);
-    *pipe = (PipeFile){g_strdup(from->pipe),
-                       from->pipe ? g_strconcat(from->pipe, PIPE_EXTENSION, NULL) : g_strdup(*from->files),
-                       options_new(), g_array_new(false, false, sizeof(size_t))};
+    *pipe =
+        (PipeFile){g_strdup(name), g_strdup(file), options_new(), g_array_new(false, false, sizeof(size_t))};
     if (!pipe->name) {
         pipe->name = location_name(pipe->file);
         *strrchr(pipe->name, '.') = '\0';
@@ -100,6 +92,19 @@ PipeFile *pipe_file_read(const Surroundings *around, const Location *from, GErro
         return check_keys(pipe, error) ? g_steal_pointer(&pipe) : NULL;
     g_prefix_error(error, "%s, ", pipe->file);
     return NULL;
+}
+
+PipeFile *pipe_file_read(const Surroundings *around, const Location *from, GError **error)
+{
+    g_autofree char *text = from->pipe || is_local_pipe(from) ? read_text(around, from, error) : NULL;
+    if (!text)
+        return NULL;
+    g_autofree char *file =
+        from->pipe ? g_strconcat(from->pipe, PIPE_EXTENSION, NULL) : g_strdup(*from->files);
+    g_autoptr(PipeFile) pipe = pipe_file_parse(from->pipe, file, text, error);
+    if (pipe && !pipe->keys->from)
+        return fail_null(error, ERROR_DATA, "%s: a pipe needs a source, as in from = shop/main/orders", file);
+    return g_steal_pointer(&pipe);
 }
 
 char *pipe_named_by(const Surroundings *around, const char *origin)

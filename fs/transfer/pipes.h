@@ -32,3 +32,6 @@ char *pipe_describe(const Surroundings *around, const Options *keys, Cancel *can
 Table *pipe_define(const Surroundings *around, const Options *keys, Cancel *cancel);
 /* Runs it on the first rows of its sources. */
 bool pipe_try(const Surroundings *around, const Options *keys, Cancel *cancel, GError **error);
+
+/* pipe_start.c: for a draft that is still being written. Fails only for what no more lines could mend. */
+bool pipe_check_start(const Surroundings *around, const Options *keys, Cancel *cancel, GError **error);

@@ -1,6 +1,7 @@
 /* SOURCE/.queries: each NAME.sql is kept as a file in the state folder, and has its result beside it. */
 #include <glib/gstdio.h>
 
+#include "tree/query_check.h"
 #include "tree/saved_text.h"
 #include "tree/tables.h"
 
@@ -127,14 +128,12 @@ static bool classify(G_GNUC_UNUSED Provider *provider, const Path *path, bool *i
 
 static bool check_query(const SavedText *saved, const char *query, Cancel *cancel, GError **error)
 {
-    Source *source = saved->context;
-    g_auto(Lease) lease = {0};
-    size_t count = 1;
-    if (!source_borrow(source, BORROW_BULK, cancel, NULL, &lease, error) ||
-        !source->driver->begin_read(&lease.db, &count, NULL, 0, source->options, error))
-        return false;
-    g_autoptr(Shape) shape = source->driver->describe_query(lease.db, query, error);
-    return shape != NULL;
+    return query_check(saved->context, query, cancel, error);
+}
+
+static bool check_start(const SavedText *saved, const char *text, Cancel *cancel, GError **error)
+{
+    return query_check_start(saved->context, text, cancel, error);
 }
 
 static Intake *create_query(Provider *provider, const Path *path, const Caller *caller, bool appending,
@@ -145,9 +144,9 @@ static Intake *create_query(Provider *provider, const Path *path, const Caller *
     FileType type;
     if (!caller_check_owner(caller, FOLDER, error) || !classify(provider, path, &is_scratch, error))
         return NULL;
-    return saved_text_intake_new(
-        (SavedText){stored_file(tree, path, &type), check_query, sources_find(tree->sources, path)},
-        appending);
+    return saved_text_intake_new((SavedText){stored_file(tree, path, &type), check_query,
+                                             sources_find(tree->sources, path), check_start},
+                                 appending);
 }
 
 static bool remove_query(Provider *provider, const Path *path, const Caller *caller, GError **error)

@@ -1,4 +1,6 @@
 /* A file written to a table's name becomes a load. */
+#include "tree/rows_intake.h"
+
 #include "copy/load.h"
 #include "tree/tables.h"
 
@@ -25,7 +27,8 @@ static bool rehearse(Intake *intake, Rereadable *bytes, Cancel *cancel, GError *
     plan.growing = true;
     g_autoptr(Feed) feed = file_feed_new(&plan);
     return load_rehearse(
-        &(LoadRequest){&self->place->relation, self->place->options, self->mode, feed, cancel}, error);
+        &(LoadRequest){&self->place->relation, self->place->options, self->mode, feed, cancel},
+        intake->writer_ignores_close, error);
 }
 
 /* The rows behind a file of the same format, or NULL. */
@@ -128,12 +131,32 @@ static void free_intake(Intake *intake)
     g_free(self);
 }
 
+static LoadMode choose_mode(const Place *place, bool appending)
+{
+    return appending && mode_replaces(place->options->mode) ? MODE_APPEND : place->options->mode;
+}
+
+bool rows_check_access(const Place *place, bool appending, Cancel *cancel, GError **error)
+{
+    const DatabaseDriver *driver = place->relation.source->driver;
+    LoadRequest request = {.target = &place->relation,
+                           .options = place->options,
+                           .mode = choose_mode(place, appending),
+                           .cancel = cancel};
+    if (place->exists && mode_has_strategy(request.mode) &&
+        !driver_check_has(driver, driver->stager, "mode=sync, history or changes", error))
+        return false;
+    return load_check_access(&request, error);
+}
+
 Intake *rows_intake_new(Tree *tree, const Path *path, Place *place, bool appending)
 {
-    LoadMode mode = place->options->mode;
     RowsIntake *self = g_new(RowsIntake, 1);
-    *self = (RowsIntake){
-        {rehearse, takes_copy, commit, free_intake},           tree,     g_strdup(path->text), place,
-        appending && mode_replaces(mode) ? MODE_APPEND : mode, appending};
+    *self = (RowsIntake){.intake = {rehearse, takes_copy, commit, free_intake},
+                         .tree = tree,
+                         .subject = g_strdup(path->text),
+                         .place = place,
+                         .mode = choose_mode(place, appending),
+                         .is_partial = appending};
     return &self->intake;
 }

@@ -1,11 +1,15 @@
 /* SOURCE/.services: a folder for each service. */
+#include "format/json.h"
 #include "format/text_input.h"
 #include "services/service.h"
 #include "tree/control_file.h"
+#include "tree/rows_intake.h"
+#include "tree/saved_text.h"
 #include "tree/tables.h"
 
 #define ORDERS "build [rules], publish [N] [prune], or deploy [rules] [prune]"
 #define MANIFEST_FILE "manifest.json"
+#define MANIFEST_REMEDY "start from the " MANIFEST_FILE " of a service"
 
 enum { FILE_ESTIMATE = 4096, MAX_MANIFEST_BYTES = 64 << 20 };
 
@@ -233,6 +237,28 @@ static bool install_manifest(Intake *intake, const Delivery *delivery, GError **
     return true;
 }
 
+/* What it says can be judged only by installing it. */
+static bool check_manifest_start(G_GNUC_UNUSED Intake *intake, const char *text, G_GNUC_UNUSED Cancel *cancel,
+                                 GError **error)
+{
+    static const char *const MEMBERS[] = {"format", "interfaces", "plugins", "rules"};
+    const char *problem = NULL;
+    if (json_object_is_open(text))
+        return true;
+    g_autoptr(GArray) members = json_items(text, '{', &problem);
+    if (!members)
+        return fail(error, ERROR_DATA, "the manifest is not a JSON object (%s); " MANIFEST_REMEDY, problem);
+    for (size_t i = 0; i < G_N_ELEMENTS(MEMBERS); i++)
+        if (!json_member(members, MEMBERS[i]))
+            return fail(error, ERROR_DATA, "the manifest's \"%s\" is missing; " MANIFEST_REMEDY, MEMBERS[i]);
+    return true;
+}
+
+static bool rehearse_manifest(Intake *intake, Rereadable *bytes, Cancel *cancel, GError **error)
+{
+    return text_rehearse(intake, check_manifest_start, bytes, cancel, error);
+}
+
 static void free_manifest_intake(Intake *intake)
 {
     addressee_free(intake);
@@ -260,15 +286,18 @@ static Intake *create_in_service(Provider *provider, const Path *path, const Cal
     if (!identify(provider, path, caller, &named, error) || !check_writable(&named, path, error))
         return NULL;
     if (named.kind == ROWS) {
-        Place *place = find_rows(&named, path, true, error);
-        return place ? rows_intake_new(tree, path, place, appending) : NULL;
+        g_autoptr(Place) place = find_rows(&named, path, true, error);
+        return place && rows_check_access(place, appending, caller->cancel, error)
+                   ? rows_intake_new(tree, path, g_steal_pointer(&place), appending)
+                   : NULL;
     }
     Addressee *addressee = g_new(Addressee, 1);
-    *addressee = (Addressee){{.commit = install_manifest, .free = free_manifest_intake},
-                             tree,
-                             named.ref.source,
-                             g_strdup(named.ref.name),
-                             g_strdup(path->text)};
+    *addressee =
+        (Addressee){{.rehearse = rehearse_manifest, .commit = install_manifest, .free = free_manifest_intake},
+                    tree,
+                    named.ref.source,
+                    g_strdup(named.ref.name),
+                    g_strdup(path->text)};
     return named.kind == CONTROL ? control_intake_new((ControlFile){obey, addressee, addressee_free, ORDERS})
                                  : &addressee->intake;
 }

@@ -3,8 +3,11 @@
 
 #include "catalog/listing.h"
 #include "copy/create.h"
+#include "copy/load.h"
+#include "core/names.h"
 #include "recipe/suggest.h"
 #include "staging/rules.h"
+#include "tree/rows_intake.h"
 
 enum { DEFINITION_ESTIMATE = 1024 };
 
@@ -159,6 +162,36 @@ static bool classify(Provider *provider, const Path *path, bool *is_scratch, GEr
                          "but /, control characters and a leading . or @");
 }
 
+static const TableEntry *find_nearest(const Listing *listing, const char *name, size_t *least)
+{
+    const TableEntry *nearest = NULL;
+    for (guint i = 0; i < listing->tables->len; i++) {
+        const TableEntry *entry = listing->tables->pdata[i];
+        size_t distance =
+            entry->parent || entry->kind == TABLE_VIEW ? SIZE_MAX : name_distance(name, entry->label);
+        nearest = distance < *least ? entry : nearest;
+        *least = MIN(distance, *least);
+    }
+    return nearest;
+}
+
+/* A slip in the name would otherwise make a table of the first row. */
+static Intake *refuse_append(const Place *place, const Path *path, Cancel *cancel, GError **error)
+{
+    const char *name = place->relation.table.name, *file = path_last(path);
+    g_autoptr(Listing) listing = listing_get(place->relation.source, place->schema, false, cancel, NULL);
+    size_t distance = SIZE_MAX, stem;
+    const TableEntry *nearest = listing ? find_nearest(listing, name, &distance) : NULL;
+    if (!nearest || !place_name_is_file(file, &(PlaceKind){0}, &(FileType){0}, &stem))
+        return fail_null(error, ENOENT, "there is no such table, and " APPEND_NEVER_CREATES);
+    g_autofree char *encoded = name_encode(nearest->label);
+    return fail_null(error, ENOENT,
+                     distance <= (strlen(name) + 1) / 2
+                         ? "there is no such table (did you mean %s%s?), and " APPEND_NEVER_CREATES
+                         : "there is no such table (the nearest is %s%s), and " APPEND_NEVER_CREATES,
+                     encoded, file + stem);
+}
+
 static Intake *create_at(Provider *provider, const Path *path, const Caller *caller, bool appending,
                          GError **error)
 {
@@ -168,15 +201,20 @@ static Intake *create_at(Provider *provider, const Path *path, const Caller *cal
         error_append(error, "; a load cannot make a partition, so write to the table itself");
     if (!place || !check_writable(place, error))
         return NULL;
+    if (!place->exists && appending)
+        return refuse_append(place, path, caller->cancel, error);
     if (!place->exists && !place->options->create)
         return fail_null(
             error, ENOENT,
             "there is no such table, and create=no forbids making it; check the name, or set create=yes");
-    if (place->kind == PLACE_ROWS)
-        return rows_intake_new(tree, path, g_steal_pointer(&place), appending);
-    return caller_check_owner(caller, "writing a .ddl", error)
-               ? ddl_intake_new(tree, path, g_steal_pointer(&place))
-               : NULL;
+    if (place->kind != PLACE_ROWS && !caller_check_owner(caller, "writing a .ddl", error))
+        return NULL;
+    /* Writing a table's own .ddl back changes nothing. */
+    if ((place->kind == PLACE_ROWS || !place->exists) &&
+        !rows_check_access(place, appending, caller->cancel, error))
+        return NULL;
+    return place->kind == PLACE_ROWS ? rows_intake_new(tree, path, g_steal_pointer(&place), appending)
+                                     : ddl_intake_new(tree, path, g_steal_pointer(&place));
 }
 
 static bool make_schema(Provider *provider, const Path *path, const Caller *caller, GError **error)

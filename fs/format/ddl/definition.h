@@ -14,3 +14,7 @@ void definition_rename(Table *table, const TableName *name, NameStyle style);
 
 /* Leaves what a plain copy of a table has: columns, types, NOT NULL, defaults, the primary key and traits. */
 void definition_keep_columns(Table *table);
+
+/* For the start of a .ddl file, which ends with a whole token: fails only for what no more text could mend.
+ */
+bool ddl_check_start(const char *text, GError **error);

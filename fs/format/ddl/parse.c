@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "format/ddl/definition.h"
 #include "format/ddl/parser.h"
 
 static void parse_elements(Parser *parser)
@@ -305,6 +306,9 @@ static Table *parse(Parser *parser, GError **error)
             parse_statement(parser);
     if (!table->name.name)
         parser_fail(parser, parser->read_end, "there is no CREATE TABLE; a .ddl file defines one table");
+    /* No later statement adds a column. */
+    if (parser->met_end && !parser->error)
+        *parser->met_end = false;
     parser_resolve(parser);
     if (!parser->error)
         return g_steal_pointer(&table);
@@ -318,15 +322,32 @@ static Parser parser_start(const char *text)
         .text = text, .token = {TOKEN_END, text, 0}, .read_end = text, .table = table_new(NULL, NULL)};
 }
 
-Table *ddl_parse(const char *text, GError **error)
+static Table *parse_file(const char *text, bool *met_end, GError **error)
 {
     Parser parser = parser_start(g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text);
+    parser.met_end = met_end;
     parse_head(&parser);
     if (!parser.table->dialect && quotes_like_sqlite(parser.text))
         parser.table->dialect = g_strdup("sqlite");
     parser.syntax = dialect_syntax(parser.table->dialect);
     parser.folds = parser.syntax != SQL_BRACKET_NAMES;
     return parse(&parser, error);
+}
+
+Table *ddl_parse(const char *text, GError **error)
+{
+    return parse_file(text, NULL, error);
+}
+
+bool ddl_check_start(const char *text, GError **error)
+{
+    bool met_end = false;
+    g_autoptr(GError) fault = NULL;
+    g_autoptr(Table) table = parse_file(text, &met_end, &fault);
+    if (table || met_end)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&fault));
+    return false;
 }
 
 Table *ddl_parse_native(const char *text, SqlSyntax syntax, GError **error)

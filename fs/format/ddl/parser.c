@@ -38,12 +38,20 @@ void parser_fail_expecting(Parser *parser, const char *expected)
     parser_fail(parser, token.start, "expected %s, but found %s", expected, found);
 }
 
+static Token look_at(const Parser *parser, const char *place)
+{
+    Token token = sql_token(place, parser->syntax);
+    if (parser->met_end && !parser->error && (token.kind == TOKEN_END || token.kind == TOKEN_UNCLOSED))
+        *parser->met_end = true;
+    return token;
+}
+
 void parser_advance(Parser *parser)
 {
     if (parser->error)
         return;
     parser->read_end = token_end(parser->token);
-    parser->token = sql_token(parser->read_end, parser->syntax);
+    parser->token = look_at(parser, parser->read_end);
     if (parser->token.kind != TOKEN_UNCLOSED)
         return;
     /* SQLite lets the end of the text close a comment. */
@@ -64,7 +72,7 @@ static int match_phrase(const Parser *parser, const char *phrase)
         if (!phrase[length])
             return count;
         phrase += length + 1;
-        token = sql_token(token_end(token), parser->syntax);
+        token = look_at(parser, token_end(token));
     }
 }
 

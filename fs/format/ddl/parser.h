@@ -16,6 +16,7 @@ typedef struct {
     GHashTable *columns;          /* each column's name, by its comparable form */
     GHashTable *relations;        /* the comparable names of the table and its partitions */
     GPtrArray *constraint_places; /* where in the text each constraint starts */
+    bool *met_end; /* optional: set if it looked at the end of the text before it had an error */
     GError *error;
 } Parser;
 
