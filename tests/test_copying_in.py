@@ -158,6 +158,13 @@ class TestRefusedBytes:
 
         assert self.kept(mounted).read_text().split() == lines
 
+    def test_a_buffer_that_is_flushed_again_is_kept_once(self, mounted):
+        with fails_with(errno.EINVAL), (mounted.folder / "people.csv").open("w") as file:
+            file.write(NEW + "five,Ed,Oslo\n")
+            file.flush()
+
+        assert self.kept(mounted).read_text() == NEW + "five,Ed,Oslo\n"
+
     def test_they_go_after_a_day(self, mount, mounted, db):
         mounted.refuse("people.csv", "id\nold\n")
         old = self.kept(mounted)

@@ -282,3 +282,31 @@ class TestKeeping:
 
     def test_the_flag_takes_seconds(self, mount, sqlite):
         assert "seconds" in mount.refuse(sqlite, "--keep-exports=soon").stderr
+
+
+class TestBursts:
+    def test_a_run_of_stats_costs_one_export_where_others_keep_committing(self, mount, postgres, worker):
+        postgres.execute(
+            """CREATE TABLE noise (n integer);
+               CREATE VIEW slow AS SELECT count(*) AS n, pg_sleep(0.3)::text AS pause FROM noise"""
+        )
+        path = mount(postgres).folder / "slow.csv"
+
+        with ThreadPoolExecutor(1) as pool:
+            asked = pool.submit(lambda: {version(path) for _ in range(20)})
+            while not asked.done():
+                postgres.execute("INSERT INTO noise VALUES (1)")
+
+            (told,) = asked.result()
+            assert len(worker(stat_and_read, path, 0, 1000)) == told[0]
+
+    def test_it_costs_two_where_the_source_cannot_tell(self, mount, new_mysql):
+        mysql = new_mysql("my")
+        create_numbered(mysql, ROWS)
+        mounted = mount(mysql)
+        path = mounted.folder / "numbered.csv"
+        path.stat()
+        grow(mysql)
+
+        assert {path.stat().st_size for _ in range(20)} == {len(NEW)}
+        assert mounted.spooled() <= len(OLD) + 2 * len(NEW)

@@ -13,7 +13,8 @@ Selection selection_of_table(const Table *table)
 
 void reading_end(Reading *reading)
 {
-    for (size_t i = 0; i < READING_MAX_CONNECTIONS; i++)
+    /* The leader goes back last, and so is lent next: SQLite's mark moves when the connection does. */
+    for (size_t i = READING_MAX_CONNECTIONS; i-- > 0;)
         lease_return(&reading->leases[i]);
     reading->count = 0;
 }

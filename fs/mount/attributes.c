@@ -114,9 +114,9 @@ static bool measure_open(Request *request, Node *node, const Process *asker, str
     Version version = {HUGE_SIZE};
     if (!reader)
         return true;
-    bool streams = (asker->habits & PROGRAM_STREAMS) && node->entry.kind != ENTRY_STORED;
-    if (!(streams && reader_may_stay_unmeasured(reader)) &&
-        !reader_measure(reader, &version, &request->cancel, error))
+    bool streams =
+        (asker->habits & PROGRAM_STREAMS) && node->entry.kind != ENTRY_STORED && !reader_is_cached(reader);
+    if (!streams && !reader_measure(reader, &version, &request->cancel, error))
         return false;
     set_version(about, &version);
     return true;

@@ -216,12 +216,16 @@ void export_keep(SharedExport *export, gint64 duration)
     export->kept_until = MAX(export->kept_until, g_get_monotonic_time() + duration);
 }
 
+Freshness export_freshness(SharedExport *export, Cancel *cancel)
+{
+    Content *content = export->content;
+    return content->freshness ? content->freshness(content, cancel) : FRESHNESS_UNKNOWN;
+}
+
 /* Takes a use of the export, and gives it back if it is fresh enough. */
 static SharedExport *if_fresh(SharedExport *export, Freshness needed, Cancel *cancel)
 {
-    Content *content = export->content;
-    if (export->generation == export->exports->generation && content->freshness &&
-        content->freshness(content, cancel) >= needed)
+    if (export->generation == export->exports->generation && export_freshness(export, cancel) >= needed)
         return export;
     export_leave(export);
     return NULL;

@@ -48,6 +48,7 @@ void export_unref(SharedExport *export);
 ssize_t export_read(SharedExport *export, uint64_t offset, char *to, size_t length, Cancel *cancel,
                     GError **error);
 Sighting *export_sighting(const SharedExport *export);
+Freshness export_freshness(SharedExport *export, Cancel *cancel);
 bool export_measure(SharedExport *export, Version *version, Cancel *cancel, GError **error);
 
 /* Whether it has the bytes that readers were given of an earlier one. */

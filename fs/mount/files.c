@@ -143,9 +143,10 @@ static void note_reader(const Request *request, Handle *handle, const Reader *re
 }
 
 static ssize_t read_node(Request *request, Handle *handle, uint64_t offset, char *to, size_t size,
-                         Reader **reader, GError **error)
+                         GError **error)
 {
     Node *node = handle->node;
+    Reader *reader;
     {
         HOLD(&node->lock);
         const Spool *own = node->scratch  ? node->scratch->spool
@@ -153,12 +154,12 @@ static ssize_t read_node(Request *request, Handle *handle, uint64_t offset, char
                                           : NULL;
         if (own)
             return spool_read(own, offset, to, size, error);
-        *reader = node->reader;
+        reader = node->reader;
     }
-    if (!*reader)
+    if (!reader)
         return 0;
-    note_reader(request, handle, *reader);
-    return reader_read(*reader, offset, to, size, &request->cancel, error);
+    note_reader(request, handle, reader);
+    return reader_read(reader, offset, to, size, &request->cancel, error);
 }
 
 void on_read(fuse_req_t fuse, fuse_ino_t id, size_t size, off_t offset, struct fuse_file_info *file)
@@ -168,12 +169,9 @@ void on_read(fuse_req_t fuse, fuse_ino_t id, size_t size, off_t offset, struct f
     Node *node = node_of(request.mount, id);
     g_autofree char *bytes = g_malloc(size + 1);
     g_autoptr(GError) error = NULL;
-    Reader *reader = NULL;
-    ssize_t got = read_node(&request, handle_of(file), (uint64_t)offset, bytes, size, &reader, &error);
+    ssize_t got = read_node(&request, handle_of(file), (uint64_t)offset, bytes, size, &error);
     if (got < 0)
         request_fail_reading(&request, node, error);
-    else if (reader && reader_is_cached(reader) && (size_t)got < size)
-        reader_reply_at_end(reader, fuse, (uint64_t)offset, bytes, (size_t)got);
     else
         fuse_reply_buf(fuse, bytes, (size_t)got);
 }

@@ -7,9 +7,6 @@ struct Reader {
     Sighting *sighting;
     time_t modified; /* of its own content; or 0 */
     bool cached;
-    atomic_bool touched;  /* it has been read or measured */
-    pthread_mutex_t lock; /* orders the replies that tell the kernel where the file ends */
-    bool overshot;
 };
 
 static bool needs_visit(const Visitor *visitor)
@@ -32,8 +29,7 @@ Reader *reader_open(Tree *tree, Exports *exports, Visits *visits, const Visitor 
 {
     bool streams = opener->process.habits & (PROGRAM_STREAMS | PROGRAM_TAKES_SHORT_READS);
     bool is_export = opener->entry->kind == ENTRY_GENERATED;
-    Reader reader = {.cached = for_maps && !streams && opener->entry->kind != ENTRY_AWAITED,
-                     .lock = PTHREAD_MUTEX_INITIALIZER};
+    Reader reader = {.cached = for_maps && !streams && opener->entry->kind != ENTRY_AWAITED};
     if (is_export && streams)
         reader.export = exports_use_if_current(exports, opener->path, opener->caller->cancel);
     else if (is_export && needs_visit(opener))
@@ -49,7 +45,7 @@ Reader *reader_open(Tree *tree, Exports *exports, Visits *visits, const Visitor 
 
 Reader *reader_of(Content *content, time_t modified)
 {
-    Reader reader = {content, .sighting = sighting_new(false), modified, .lock = PTHREAD_MUTEX_INITIALIZER};
+    Reader reader = {content, .sighting = sighting_new(false), modified};
     return g_memdup2(&reader, sizeof reader);
 }
 
@@ -66,7 +62,6 @@ void reader_free(Reader *reader)
 
 ssize_t reader_read(Reader *reader, uint64_t offset, char *to, size_t length, Cancel *cancel, GError **error)
 {
-    reader->touched = true;
     return reader->pass     ? pass_read(reader->pass, offset, to, length, cancel, error)
            : reader->export ? export_read(reader->export, offset, to, length, cancel, error)
                             : reader->content->read(reader->content, offset, to, length, cancel, error);
@@ -84,7 +79,6 @@ Sighting *reader_sighting(const Reader *reader)
 
 bool reader_measure(Reader *reader, Version *version, Cancel *cancel, GError **error)
 {
-    reader->touched = true;
     *version = (Version){.modified = reader->modified};
     return reader->export ? export_measure(reader->export, version, cancel, error)
                           : reader->content->size(reader->content, &version->size, cancel, error);
@@ -98,23 +92,4 @@ bool reader_measure_by_name(Visits *visits, const Visitor *asker, Version *versi
 bool reader_is_cached(const Reader *reader)
 {
     return reader->cached;
-}
-
-bool reader_may_stay_unmeasured(const Reader *reader)
-{
-    return !reader->cached || !reader->touched;
-}
-
-/* The kernel takes the first short read for the end, and ignores others that were under way. If the first lay
- * beyond the end, the one that holds the end must fail, so that the kernel asks again. */
-void reader_reply_at_end(Reader *reader, fuse_req_t fuse, uint64_t offset, const char *bytes, size_t length)
-{
-    Version version;
-    bool is_beyond = !length && reader_measure(reader, &version, NULL, NULL) && offset > version.size;
-    HOLD(&reader->lock);
-    if (reader->overshot && !is_beyond)
-        fuse_reply_err(fuse, EIO);
-    else
-        fuse_reply_buf(fuse, bytes, length);
-    reader->overshot = is_beyond;
 }

@@ -2,8 +2,6 @@
  * Any thread may call these. */
 #pragma once
 
-#include <fuse_lowlevel.h>
-
 #include "mount/visits.h"
 
 typedef struct Reader Reader;
@@ -24,8 +22,4 @@ Sighting *reader_sighting(const Reader *reader);
 bool reader_measure(Reader *reader, Version *version, Cancel *cancel, GError **error);
 bool reader_measure_by_name(Visits *visits, const Visitor *asker, Version *version, GError **error);
 
-/* The kernel's page cache pads a file with zeros up to the size that it last heard. These keep it from that.
- */
 bool reader_is_cached(const Reader *reader);
-bool reader_may_stay_unmeasured(const Reader *reader);
-void reader_reply_at_end(Reader *reader, fuse_req_t fuse, uint64_t offset, const char *bytes, size_t length);

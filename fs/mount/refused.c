@@ -18,6 +18,8 @@ enum { SHARE_OF_ROOM = 4 };
 struct Refused {
     int fd;
     uint64_t length, room;
+    GBytes *last;          /* the last write that failed, or NULL */
+    uint64_t asked, place; /* its offset, and where it is kept */
 };
 
 static int compare_names(const void *a, const void *b)
@@ -78,18 +80,31 @@ Refused *refused_keep(const char *state_folder, const char *name, const Spool *s
     return NULL;
 }
 
+/* A write that fails does not move the file's position, so the next comes at the same offset. It may be the
+ * same bytes again, as from a buffer that is flushed at close, or those that follow them. */
 void refused_add(Refused *refused, uint64_t offset, bool appending, const char *bytes, size_t length)
 {
     if (!refused)
         return;
-    offset = appending ? refused->length : offset;
-    if (offset + length <= refused->room && pwrite(refused->fd, bytes, length, (off_t)offset) > 0)
-        refused->length = MAX(refused->length, offset + length);
+    gsize last_length = 0;
+    const char *last = refused->last ? g_bytes_get_data(refused->last, &last_length) : NULL;
+    if (!last || !(appending || offset == refused->asked))
+        refused->place = appending ? refused->length : offset;
+    else if (length < last_length || memcmp(bytes, last, last_length) != 0)
+        refused->place += last_length;
+    refused->asked = offset;
+    g_clear_pointer(&refused->last, g_bytes_unref);
+    refused->last = g_bytes_new(bytes, length);
+    if (refused->place + length <= refused->room &&
+        pwrite(refused->fd, bytes, length, (off_t)refused->place) > 0)
+        refused->length = MAX(refused->length, refused->place + length);
 }
 
 void refused_free(Refused *refused)
 {
-    if (refused)
-        close(refused->fd);
+    if (!refused)
+        return;
+    close(refused->fd);
+    g_clear_pointer(&refused->last, g_bytes_unref);
     g_free(refused);
 }

@@ -9,11 +9,13 @@
 
 enum { MAX_THREADS = 4096, MAX_IDLE_THREADS = 8, MAX_BACKGROUND = 1024 };
 
-static void on_init(G_GNUC_UNUSED void *mount, struct fuse_conn_info *connection)
+static void on_init(void *mount, struct fuse_conn_info *connection)
 {
-    /* These would make the kernel ask for the size before a read, which would then wait for the whole export.
-     */
-    connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ASYNC_DIO);
+    /* These make the kernel ask for the size before a read, which then waits for the whole export. The page
+     * cache needs the first: it would pad a file with zeros if two threads read beyond its end. */
+    connection->want &= ~(unsigned)FUSE_CAP_ASYNC_DIO;
+    if (((Mount *)mount)->maps_direct_io)
+        connection->want &= ~(unsigned)FUSE_CAP_AUTO_INVAL_DATA;
     /* sendfile learns where a file ends from a short read. Of two that overlap the kernel heeds only the
      * first answered, and if that is the one further on, it pads the file with zeros up to there. */
     connection->want &= ~(unsigned)FUSE_CAP_ASYNC_READ;

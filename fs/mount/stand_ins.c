@@ -13,16 +13,24 @@ void stand_in_hear_lookup(const Request *request, const char *path)
         (Lookup){request->thread, inode_of(path)};
 }
 
-/* The latest lookup is that of the open itself. */
-static bool has_just_looked_at(const Request *request, const char *path)
+/* Which of the two names the process looked at last, before the lookup that comes with the open. */
+static bool has_looked_at_meant(const Request *request, const char *meant, const char *stand_in)
 {
     Mount *mount = request->mount;
-    HOLD(&mount->lock);
+    Lookup lookups[G_N_ELEMENTS(mount->lookups)];
+    size_t count;
+    {
+        HOLD(&mount->lock);
+        memcpy(lookups, mount->lookups, sizeof lookups);
+        count = mount->lookup_count;
+    }
+    pid_t process = process_of(request->thread).id;
     size_t found = 0;
-    for (size_t back = 1; back <= MIN(mount->lookup_count, G_N_ELEMENTS(mount->lookups)); back++) {
-        const Lookup *lookup = &mount->lookups[(mount->lookup_count - back) % G_N_ELEMENTS(mount->lookups)];
-        if (lookup->thread == request->thread && ++found == 2)
-            return lookup->inode == inode_of(path);
+    for (size_t back = 1; back <= MIN(count, G_N_ELEMENTS(lookups)); back++) {
+        const Lookup *lookup = &lookups[(count - back) % G_N_ELEMENTS(lookups)];
+        if ((lookup->inode == inode_of(meant) || lookup->inode == inode_of(stand_in)) &&
+            process_of(lookup->thread).id == process && ++found == 2)
+            return lookup->inode == inode_of(meant);
     }
     return false;
 }
@@ -43,7 +51,7 @@ bool stand_in_recognise(Request *request, const char *text)
     g_autofree char *meant = g_strdup_printf("%.*s%s", (int)(name - text), text, name + strlen(PREFIX));
     g_autoptr(Path) path = path_parse(meant, NULL);
     Entry entry;
-    if (!path || !has_just_looked_at(request, meant) || !runs_duckdb(request->thread) ||
+    if (!path || !has_looked_at_meant(request, meant, text) || !runs_duckdb(request->thread) ||
         !tree_stat(request->mount->tree, path, &request->caller, &entry, NULL))
         return false;
     g_free(entry.identity);

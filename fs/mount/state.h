@@ -102,7 +102,7 @@ typedef struct {
     GPtrArray *open_nodes;       /* other than those */
     GHashTable *things;          /* by identity */
     GArray *removals, *receipts;
-    Lookup lookups[64]; /* the latest, in a ring */
+    Lookup lookups[256]; /* the latest, in a ring */
     size_t lookup_count;
     guint next_serial;
 } Mount;

@@ -12,6 +12,9 @@ enum { MAX_ANCESTORS = 16, PAGE_BYTES = 4096 };
 /* Long enough for the next command of a script, and for visits_expire to ask for more. */
 #define BRIEFLY (2 * G_TIME_SPAN_SECOND)
 
+/* The longest pause between stats that may still count as one. */
+#define WITHIN_BURST (5 * G_TIME_SPAN_SECOND)
+
 typedef struct {
     pid_t thread; /* that was told the size */
     bool opened;
@@ -35,6 +38,7 @@ typedef struct {
     uint64_t told;  /* the size that the planner has; 0 once that can do no harm */
     bool just_told; /* nothing was opened since the last stat */
     bool wavered;   /* two sizes were told with no open between */
+    gint64 burst_until;
 
     SharedExport *basis;
     bool sized;      /* the size of the basis was asked for, to be used in other opens */
@@ -260,6 +264,8 @@ static bool is_midway(const Visit *visit, pid_t thread)
     /* zstd opens a file, and then asks its size by name. */
     if (visit->export && visit->passes > 1 && !visit->read->len)
         return true;
+    if (visit->promises->len && visit->just_told && g_get_monotonic_time() < visit->burst_until)
+        return true;
     return visit->promises->len && thread != visit->planner.thread &&
            (awaits_open(visit, thread) || (visit->ranged && !is_whole(visit)));
 }
@@ -273,8 +279,10 @@ static void promise(Visits *visits, Visit *visit, pid_t thread, SharedExport *ex
 {
     Version version;
     export_version(export, &version);
-    visit->wavered = visit->just_told && is_live(visit) && (visit->wavered || version.size != visit->end);
-    visit->just_told = true;
+    if (!midway) {
+        visit->wavered = visit->just_told && is_live(visit) && (visit->wavered || version.size != visit->end);
+        visit->just_told = true;
+    }
     give(visit, export);
     if (!promise_to(visit, thread))
         g_array_append_val(visit->promises, ((Promise){thread}));
@@ -323,7 +331,16 @@ bool visits_measure(Visits *visits, const Visitor *visitor, Version *version, GE
     bool known = export ? export_measure(export, version, visitor->caller->cancel, error) : midway;
     if (export)
         export_keep(export, BRIEFLY);
+    bool is_new = known && export && export != last;
+    Freshness freshness = is_new ? export_freshness(export, visitor->caller->cancel) : FRESHNESS_SAME;
     HOLD(&visits->lock);
+    /* Spark asks twenty times before it opens. Each stat would be an export of its own where others commit
+     * all the time, as they did while this one waited, and where a source cannot tell and the last was in
+     * vain. */
+    bool was_in_vain = freshness == FRESHNESS_UNKNOWN && visit->just_told && are_alike(last, export);
+    gint64 now = g_get_monotonic_time();
+    bool bursts = is_new ? freshness == FRESHNESS_TOUCHED || was_in_vain : now < visit->burst_until;
+    visit->burst_until = bursts ? now + WITHIN_BURST : 0;
     if (known)
         promise(visits, visit, visitor->thread, export ? export : last, midway);
     visit->passes--;
