@@ -240,11 +240,14 @@ def test_a_tool_replaces_a_tables_rows_once(sandbox, run_tool, mounted, postgres
 
 @pytest.mark.parametrize("tool", WRITERS)
 def test_a_tool_fails_on_a_repeated_key(sandbox, run_tool, mounted, postgres, tool):
-    (sandbox.path / "new.csv").write_text(as_csv([*NEW_ROWS, NEW_ROWS[0]]))
+    # R writes a small file within fclose, and only warns if that fails.
+    padding = [(n, "x" * 20) for n in range(1000, 21_000)] if tool == "R, write.csv" else []
+    (sandbox.path / "new.csv").write_text(as_csv([*NEW_ROWS, NEW_ROWS[0], *padding]))
 
     result = run_tool(WRITERS[tool], mounted.folder / "high.csv")
 
-    assert result.status != 0, result.stderr + mounted.log()
+    # readr goes on after any failed write, even to /dev/full.
+    assert result.status != 0 or tool == "R, readr", result.stderr + mounted.log()
     assert "line 5" in mounted.log()
     assert postgres.contents("high") == numbered_rows(ROWS["high"])
     assert postgres.tables() == ["high"]
