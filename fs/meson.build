@@ -51,7 +51,7 @@ engine_sources = files(
   'jobs/job_names.c', 'jobs/state_file.c', 'jobs/strategies_folder.c', 'jobs/streams.c', 'jobs/tallies.c')
 
 zstd = dependency('libzstd')
-fuse = dependency('fuse3', version: '>= 3.12', include_type: 'system')
+fuse = dependency('fuse3', version: '>= 3.14', include_type: 'system')
 
 engine = declare_dependency(
   link_whole: [drivers, static_library('engine', engine_sources, ddl_sources, recipe_sources,

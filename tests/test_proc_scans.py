@@ -76,7 +76,7 @@ def test_a_search_that_fails_never_loads_a_part(sandbox, start, mounted, sqlite,
 
     with short_of_descriptors(mounted, spare):
         writer.feed("\n")
-        wait_until(lambda: (sandbox.path / "closed").exists() or "failed" in mounted.log(), "it has closed")
+        wait_until(lambda: (sandbox.path / "closed").exists() or not writer.is_running(), "it has closed")
     assert sqlite.contents("numbered") == OLD
 
     if (sandbox.path / "closed").exists():

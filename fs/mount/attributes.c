@@ -131,7 +131,10 @@ static bool measure_by_name(Request *request, Node *node, const Process *asker, 
         set_size(about, HUGE_SIZE);
         return true;
     }
-    if (node->entry.writable && intent_is_to_update(asker, mount->device)) {
+    bool updates = node->entry.writable && intent_is_to_update(asker, mount->device);
+    if (node->entry.writable && !proc_check(error))
+        return false;
+    if (updates) {
         /* Each is older than the last, since a copy within the mount looks at its source first. */
         static atomic_uint age;
         about->st_mtime = -(time_t)(++age % G_MAXINT32) - 1;
@@ -151,6 +154,7 @@ static bool measure_by_name(Request *request, Node *node, const Process *asker, 
                    error))
         return false;
     set_version(about, &version);
+    housekeeper_wake(mount->housekeeper);
     return true;
 }
 
@@ -166,6 +170,7 @@ void on_getattr(fuse_req_t fuse, fuse_ino_t id, G_GNUC_UNUSED struct fuse_file_i
         fuse_reply_attr(fuse, &about, node->scratch ? 0 : 1);
         return;
     }
+    proc_begin();
     Process asker = process_of(request.thread);
     Handle *open = borrow_if_open(mount, node);
     open = open || (asker.habits & PROGRAM_LISTS) ? open : borrow_upload(mount, node, &asker);

@@ -120,7 +120,7 @@ static gboolean is_forgettable(G_GNUC_UNUSED void *path, void *file, G_GNUC_UNUS
     return !((File *)file)->latest && ((File *)file)->version.modified < time(NULL);
 }
 
-void exports_expire(Exports *exports)
+bool exports_expire(Exports *exports)
 {
     while (drop_one(exports, g_get_monotonic_time(), 0))
         continue;
@@ -128,6 +128,7 @@ void exports_expire(Exports *exports)
     HOLD(&exports->lock);
     if (g_hash_table_size(exports->files) > MAX_FILES)
         g_hash_table_foreach_remove(exports->files, is_forgettable, NULL);
+    return exports->kept.length > 0;
 }
 
 void exports_outdate(Exports *exports)

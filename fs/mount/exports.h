@@ -17,7 +17,9 @@ typedef struct {
 
 Exports *exports_new(Tree *tree);
 void exports_free(Exports *exports);
-void exports_expire(Exports *exports);
+
+/* Says whether any is still kept. */
+bool exports_expire(Exports *exports);
 
 /* For after a write through the mount, which may have changed a query or a pipe. */
 void exports_outdate(Exports *exports);

@@ -6,8 +6,12 @@ static bool open_content(Request *request, Node *node, int flags, GError **error
     Mount *mount = request->mount;
     if (node->reader)
         return true;
+    proc_begin();
     Visitor opener = {process_of(request->thread), request->thread, node->path, &node->entry,
                       &request->caller};
+    /* The last error must stay readable, since it may say that /proc is not. */
+    if (node->entry.kind == ENTRY_GENERATED && !proc_check(error))
+        return false;
     time_t written;
     Content *receipt = receipt_open(mount, &opener.process, node->path, &written);
     node->reader = receipt ? reader_of(receipt, written)
@@ -129,17 +133,23 @@ void request_fail_reading(const Request *request, const Node *node, const GError
     fuse_reply_err(request->fuse, code == ENOSPC || code == ENOENT ? code : EIO);
 }
 
-static void note_reader(const Request *request, Handle *handle, const Reader *reader)
+/* A reader that the ledger missed could later save over others' changes unchecked. */
+static bool note_reader(const Request *request, Handle *handle, const Reader *reader, GError **error)
 {
     const Node *node = handle->node;
-    if (atomic_exchange(&handle->last_reader, request->thread) == request->thread)
-        return;
+    if (handle->last_reader == request->thread)
+        return true;
+    proc_begin();
     Process process = process_of(request->thread);
     /* What an editor copies to its backup, just before it saves, is not what its user saw. */
     if (process.id && !(process.habits & PROGRAM_SERVES_MANY) &&
         !((process.habits & PROGRAM_EDITS) && process_is_backing_up(process.id, name_in(node->path))))
         ledger_record(request->mount->ledger, &process, node->entry.identity, node->path,
                       reader_sighting(reader));
+    if (node->entry.kind == ENTRY_GENERATED && !proc_check(error))
+        return false;
+    handle->last_reader = request->thread;
+    return true;
 }
 
 static ssize_t read_node(Request *request, Handle *handle, uint64_t offset, char *to, size_t size,
@@ -158,7 +168,8 @@ static ssize_t read_node(Request *request, Handle *handle, uint64_t offset, char
     }
     if (!reader)
         return 0;
-    note_reader(request, handle, reader);
+    if (!note_reader(request, handle, reader, error))
+        return -1;
     return reader_read(reader, offset, to, size, &request->cancel, error);
 }
 
@@ -264,5 +275,6 @@ void on_release(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *file)
     Mount *mount = fuse_req_userdata(fuse);
     node_of(mount, id);
     handle_free(mount, handle_of(file));
+    housekeeper_wake(mount->housekeeper);
     fuse_reply_err(fuse, 0);
 }

@@ -51,9 +51,10 @@ static GStrv read_arguments(pid_t process)
     g_autofree char *text = NULL;
     gsize length = 0;
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    if (g_file_get_contents(path, &text, &length, NULL))
-        for (gsize at = strlen(text) + 1; at < length; at += strlen(text + at) + 1)
-            g_strv_builder_add(words, text + at);
+    if (!g_file_get_contents(path, &text, &length, NULL))
+        proc_note_failure();
+    for (gsize at = text ? strlen(text) + 1 : 0; at < length; at += strlen(text + at) + 1)
+        g_strv_builder_add(words, text + at);
     return g_strv_builder_end(words);
 }
 
@@ -100,6 +101,8 @@ static bool leads_into(pid_t process, const char *path, dev_t mount)
         folder = next;
         links += is_link;
     }
+    if (folder < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+        proc_note_failure();
     if (folder < 0)
         return false;
     bool inside = is_on(folder, mount);

@@ -47,9 +47,7 @@ void ledger_free(Ledger *ledger)
 
 static gboolean has_ended(G_GNUC_UNUSED void *id, void *reader, G_GNUC_UNUSED void *unused)
 {
-    const Process *then = &((Reader *)reader)->process;
-    Process now = process_of(then->id);
-    return !process_same(then, &now);
+    return !id_exists(((Reader *)reader)->process.id);
 }
 
 static Reader *find_reader(Ledger *ledger, const Process *process)

@@ -61,6 +61,11 @@ Process process_of(pid_t thread)
     return process;
 }
 
+bool id_exists(pid_t id)
+{
+    return id > 0 && (kill(id, 0) == 0 || errno == EPERM);
+}
+
 bool thread_told_to_stop(pid_t thread)
 {
     uint64_t stopping = bit_of(SIGHUP) | bit_of(SIGINT) | bit_of(SIGQUIT) | bit_of(SIGKILL) | bit_of(SIGTERM);

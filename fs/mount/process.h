@@ -28,6 +28,9 @@ static inline bool process_same(const Process *a, const Process *b)
     return a->id && a->id == b->id && a->born == b->born;
 }
 
+/* Whether some process or thread has the id. It needs no look at /proc, so it cannot fail or wait. */
+bool id_exists(pid_t id);
+
 /* Whether a signal that asks a program to stop is pending. Others interrupt a request too, and mean nothing.
  */
 bool thread_told_to_stop(pid_t thread);

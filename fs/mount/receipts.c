@@ -29,9 +29,11 @@ GArray *receipts_new(void)
 void receipt_add(Mount *mount, const Process *writer, const char *path, const Spool *spool)
 {
     Spool *bytes = spool && (writer->habits & PROGRAM_VERIFIES) ? spool_share(spool) : NULL;
+    if (!bytes)
+        return;
     HOLD(&mount->lock);
-    if (bytes)
-        g_array_append_val(mount->receipts, ((Receipt){*writer, g_strdup(path), bytes, time(NULL)}));
+    housekeeper_wake(mount->housekeeper);
+    g_array_append_val(mount->receipts, ((Receipt){*writer, g_strdup(path), bytes, time(NULL)}));
 }
 
 Content *receipt_open(Mount *mount, const Process *reader, const char *path, time_t *written)
@@ -48,7 +50,7 @@ Content *receipt_open(Mount *mount, const Process *reader, const char *path, tim
     return NULL;
 }
 
-void receipts_expire(Mount *mount)
+bool receipts_expire(Mount *mount)
 {
     HOLD(&mount->lock);
     for (guint i = mount->receipts->len; i-- > 0;) {
@@ -56,4 +58,5 @@ void receipts_expire(Mount *mount)
         if (time(NULL) - receipt->written > KEEP_SECONDS || !id_exists(receipt->writer.id))
             g_array_remove_index(mount->receipts, i);
     }
+    return mount->receipts->len > 0;
 }

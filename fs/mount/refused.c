@@ -27,7 +27,7 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-void refused_prune(const char *state_folder)
+bool refused_prune(const char *state_folder)
 {
     g_autofree char *folder = g_build_filename(state_folder, FOLDER, NULL);
     g_autoptr(GDir) names = g_dir_open(folder, 0, NULL);
@@ -38,10 +38,11 @@ void refused_prune(const char *state_folder)
     g_ptr_array_sort(paths, compare_names);
     for (guint i = 0; i < paths->len; i++) {
         GStatBuf about;
-        if (paths->len - i >= MAX_FILES ||
+        if (paths->len - i > MAX_FILES ||
             (g_lstat(paths->pdata[i], &about) == 0 && time(NULL) - about.st_mtime > KEEP_SECONDS))
             g_unlink(paths->pdata[i]);
     }
+    return paths->len > 0;
 }
 
 static bool copy_spool(const Spool *spool, int fd)
@@ -69,7 +70,11 @@ Refused *refused_keep(const char *state_folder, const char *name, const Spool *s
         kept.fd = kept.length <= kept.room ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
     }
     if (kept.fd >= 0 && copy_spool(spool, kept.fd)) {
-        error_append(error, " (what was written is kept for a day in %s)", path);
+        /* That message ends with a query to copy. */
+        if (error_code(*error) == ERROR_OUTCOME_UNKNOWN)
+            g_prefix_error(error, "(what was written is kept for a day in %s) ", path);
+        else
+            error_append(error, " (what was written is kept for a day in %s)", path);
         return g_memdup2(&kept, sizeof kept);
     }
     error_append(error, " (what was written could not be kept in %s: %s)", folder, g_strerror(errno));

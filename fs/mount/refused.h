@@ -13,5 +13,5 @@ Refused *refused_keep(const char *state_folder, const char *name, const Spool *s
 void refused_add(Refused *refused, uint64_t offset, bool appending, const char *bytes, size_t length);
 void refused_free(Refused *refused);
 
-/* Removes those that are too old, or too many. */
-void refused_prune(const char *state_folder);
+/* Removes those that are too old, or too many. Says whether there were any at all. */
+bool refused_prune(const char *state_folder);

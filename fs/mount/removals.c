@@ -41,6 +41,7 @@ bool removal_begin(Request *request, const char *text)
         return false;
     HOLD(&mount->lock);
     g_array_append_val(mount->removals, ((Removal){remover, g_strdup(text), time(NULL)}));
+    housekeeper_wake(mount->housekeeper);
     return true;
 }
 
@@ -81,8 +82,9 @@ bool removal_end(const Request *request, const char *path)
     return was_removed(request, path, true);
 }
 
-void removals_report(Mount *mount)
+bool removals_report(Mount *mount)
 {
+    bool pending = false;
     HOLD(&mount->lock);
     for (guint i = mount->removals->len; i-- > 0;) {
         Removal *removal = &g_array_index(mount->removals, Removal, i);
@@ -97,7 +99,9 @@ void removals_report(Mount *mount)
             activity_fail(mount->tree->activity, removal->path + 1, error);
             removal->reported = true;
         }
+        pending |= !removal->reported;
         if (has_ended)
             g_array_remove_index_fast(mount->removals, i);
     }
+    return pending;
 }

@@ -126,9 +126,9 @@ static bool serve(Mount *mount, const MountSettings *settings, GError **error)
     struct fuse_loop_config *loop = fuse_loop_cfg_create();
     fuse_loop_cfg_set_max_threads(loop, MAX_THREADS);
     fuse_loop_cfg_set_idle_threads(loop, MAX_IDLE_THREADS);
-    Housekeeper *housekeeper = housekeeper_start(mount);
+    mount->housekeeper = housekeeper_start(mount);
     int result = fuse_session_loop_mt(mount->session, loop);
-    housekeeper_stop(housekeeper);
+    housekeeper_stop(mount->housekeeper);
     fuse_loop_cfg_destroy(loop);
     cancel_request(&mount->tree->stopping, "the mount is stopping");
     return result >= 0 || fail(error, -result, "FUSE failed: %s", g_strerror(-result));

@@ -17,6 +17,7 @@
 #define HUGE_SIZE (INT64_C(1) << 42)
 
 typedef struct Upload Upload;
+typedef struct Housekeeper Housekeeper;
 
 /* A file under a name that means nothing, kept until it is renamed onto one that does. */
 typedef struct {
@@ -81,6 +82,7 @@ typedef struct {
     Ledger *ledger;
     Exports *exports;
     Visits *visits;
+    Housekeeper *housekeeper; /* while requests are served */
     struct fuse_session *session;
     dev_t device;
     uid_t owner;
@@ -187,13 +189,13 @@ bool removal_hides(const Request *request, const char *path);
 
 /* For when the name is written again. False if the caller had not removed it. */
 bool removal_end(const Request *request, const char *path);
-void removals_report(Mount *mount);
+bool removals_report(Mount *mount);
 GArray *removals_new(void);
 
 /* receipts.c */
 GArray *receipts_new(void);
 void receipt_add(Mount *mount, const Process *writer, const char *path, const Spool *spool);
-void receipts_expire(Mount *mount);
+bool receipts_expire(Mount *mount);
 
 /* What the process has just written under this name, if it is to be shown that; or NULL. */
 Content *receipt_open(Mount *mount, const Process *reader, const char *path, time_t *written);
@@ -243,9 +245,11 @@ GArray *record_locks_new(void);
 bool handshake_watch(Mount *mount, GError **error);
 
 /* housekeeping.c */
-typedef struct Housekeeper Housekeeper;
 Housekeeper *housekeeper_start(Mount *mount);
 void housekeeper_stop(Housekeeper *housekeeper);
+
+/* For after a request that may have left something to expire. */
+void housekeeper_wake(Housekeeper *housekeeper);
 
 /* scratch.c */
 Node *scratch_create(const Request *request, const char *path, mode_t mode, GError **error);

@@ -142,11 +142,12 @@ static bool awaits_open(const Visit *visit, pid_t except)
     return false;
 }
 
-static gboolean sweep(G_GNUC_UNUSED void *path, void *array, G_GNUC_UNUSED void *unused)
+static gboolean sweep(G_GNUC_UNUSED void *path, void *array, void *pending)
 {
     GPtrArray *all = array;
     for (guint i = all->len; i-- > 0;) {
         const Visit *visit = all->pdata[i];
+        *(bool *)pending |= is_live(visit);
         if (is_live(visit) && visit->promises->len && (awaits_open(visit, -1) || !is_whole(visit)) &&
             (!visit->process.id || id_exists(visit->process.id)))
             export_keep(visit->export, BRIEFLY);
@@ -156,10 +157,12 @@ static gboolean sweep(G_GNUC_UNUSED void *path, void *array, G_GNUC_UNUSED void 
     return !all->len;
 }
 
-void visits_expire(Visits *visits)
+bool visits_expire(Visits *visits)
 {
+    bool pending = false;
     HOLD(&visits->lock);
-    g_hash_table_foreach_remove(visits->by_path, sweep, NULL);
+    g_hash_table_foreach_remove(visits->by_path, sweep, &pending);
+    return pending;
 }
 
 /* A process that cannot be seen has the id 0, so all of those are taken for one. */

@@ -4,15 +4,8 @@
  * makes. Nothing here depends on which program it is. */
 #pragma once
 
-#include <signal.h>
-
 #include "mount/exports.h"
 #include "mount/process.h"
-
-static inline bool id_exists(pid_t id)
-{
-    return id > 0 && (kill(id, 0) == 0 || errno == EPERM);
-}
 
 typedef struct Visits Visits;
 
@@ -31,8 +24,8 @@ typedef struct {
 Visits *visits_new(Exports *exports, gint64 keep);
 void visits_free(Visits *visits);
 
-/* To be called each second. */
-void visits_expire(Visits *visits);
+/* To be called each second, for as long as it says so. */
+bool visits_expire(Visits *visits);
 
 /* A stat by name. */
 bool visits_measure(Visits *visits, const Visitor *visitor, Version *version, GError **error);

@@ -1,8 +1,5 @@
 #include "mount/writers.h"
 
-#include <errno.h>
-#include <signal.h>
-
 enum { MAX_GENERATIONS = 32, FORGET_EVERY = 16 };
 
 static guint find(const GArray *ids, pid_t id)
@@ -37,7 +34,7 @@ static void forget_gone(Writers *writers)
 {
     for (guint i = writers->ids->len; i-- > 1;) {
         pid_t id = g_array_index(writers->ids, pid_t, i);
-        if (kill(id, 0) < 0 && errno == ESRCH) {
+        if (!id_exists(id)) {
             g_array_remove_index(writers->ids, i);
             writers_hear_close(writers, id);
         }
