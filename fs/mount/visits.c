@@ -5,7 +5,7 @@
 
 #include "mount/draft.h"
 
-#define REMEDY "; read it again from its start, or copy it with cp first"
+#define REMEDY "; run the whole read again, or copy it with cp first"
 
 enum { MAX_ANCESTORS = 16, PAGE_BYTES = 4096 };
 
@@ -39,6 +39,7 @@ typedef struct {
     bool just_told; /* nothing was opened since the last stat */
     bool wavered;   /* two sizes were told with no open between */
     gint64 burst_until;
+    bool was_refused; /* so it does read in parts, and is held to a version more firmly from now on */
 
     SharedExport *basis;
     bool sized;      /* the size of the basis was asked for, to be used in other opens */
@@ -342,7 +343,8 @@ bool visits_measure(Visits *visits, const Visitor *visitor, Version *version, GE
      * vain. */
     bool was_in_vain = freshness == FRESHNESS_UNKNOWN && visit->just_told && are_alike(last, export);
     gint64 now = g_get_monotonic_time();
-    bool bursts = is_new ? freshness == FRESHNESS_TOUCHED || was_in_vain : now < visit->burst_until;
+    bool bursts = is_new ? freshness == FRESHNESS_TOUCHED || was_in_vain || visit->was_refused
+                         : now < visit->burst_until;
     visit->burst_until = bursts ? now + WITHIN_BURST : 0;
     if (known)
         promise(visits, visit, visitor->thread, export ? export : last, midway);
@@ -357,7 +359,8 @@ bool visits_measure(Visits *visits, const Visitor *visitor, Version *version, GE
 static bool redeem(Visit *visit, pid_t thread)
 {
     Promise *own = promise_to(visit, thread);
-    bool is_owed = is_whole(visit) ? awaits_open(visit, thread) : visit->promises->len > 0;
+    bool is_over = is_whole(visit) && !(visit->was_refused && thread != visit->planner.thread);
+    bool is_owed = is_over ? awaits_open(visit, thread) : visit->promises->len > 0;
     /* A thread that did not ask opens for those that did, as in Node's pool. */
     for (guint i = 0; i < visit->promises->len; i++) {
         Promise *promise = &g_array_index(visit->promises, Promise, i);
@@ -403,6 +406,7 @@ SharedExport *visits_open(Visits *visits, const Visitor *visitor, Pass **pass, G
         /* The planner goes by the last size that it heard. Which one it handed to others cannot be known. */
         in_doubt = visit->wavered && is_live(visit) && visitor->thread != visit->planner.thread &&
                    visitor->process.id == visit->process.id;
+        visit->was_refused |= in_doubt;
         opened.stale_size = visit->planner.opened ? 0 : visit->told;
         promised = redeem(visit, visitor->thread) ? export_ref(visit->export) : NULL;
     }
@@ -472,6 +476,7 @@ static bool admit(Pass *pass, uint64_t offset, Cancel *cancel, GError **error)
         return false;
     if (!offset)
         visit->lacks_start = false;
+    visit->was_refused |= !agrees;
     if (!agrees)
         return refuse_change(error);
     if ((!offset && visit->restarts) || (offset && !visit->sized))
