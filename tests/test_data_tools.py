@@ -4,7 +4,7 @@ import http.server
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, suppress
 
 import pytest
 
@@ -354,11 +354,14 @@ def check_reads_one_version(session, mounted, postgres):
     postgres.create("busy", "id integer, label text")
     postgres.fill("busy", rows, "n, 'first'")
     with being_updated(postgres, "busy"):
-        # It is only from a refusal that the mount can learn that a program reads in parts.
-        for attempt in range(4):
-            with suppress(SessionError) if attempt < 2 else nullcontext():
-                read = session.call("summarise", mounted.folder / "busy.csv", 2_000)
-                assert read == summary(rows, labels=1)
+        results = []
+        for _ in range(5):
+            with suppress(SessionError):
+                results.append(session.call("summarise", mounted.folder / "busy.csv", 2_000))
+
+    assert all(result == summary(rows, labels=1) for result in results)
+    # It is only from a refusal that the mount can learn that a program reads in parts.
+    assert len(results) >= 3
 
 
 def check_sees_its_own_changes(session, mounted, postgres):
