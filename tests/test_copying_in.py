@@ -43,6 +43,7 @@ def mounted(sandbox, mount, db):
         'rsync -au new/ "$1"',
         'rsync -au -e "ssh -F ssh/config" new/ "here:$1"',
         'rsync -au -e "ssh -F ssh/config" "here:$PWD/new/" "$1"',
+        'rsync -au "here:$PWD/new/" "$1" -e "ssh -F ssh/config" --exclude x',
         'cp new/people.csv "$1/newer.csv"; cp -u "$1/newer.csv" "$1/people.csv"',
         'cp new/people.csv "$1/newer.csv"; rsync -u "$1/newer.csv" "$1/people.csv"',
     ],
@@ -61,6 +62,7 @@ def test_an_update_never_skips_a_load(sh, mounted, db, sshd, script):
         'rsync -u "$1/people.csv" new',
         'rsync -u -e "ssh -F ssh/config" "here:$1/people.csv" new',
         'rsync -u -e "ssh -F ssh/config" "$1/people.csv" "here:$PWD/new"',
+        'rsync -u -e "ssh -F ssh/config" "$1/people.csv" "here:$PWD/new" --exclude x',
     ],
 )
 def test_an_update_out_of_the_mount_still_sees_a_newer_table(sandbox, sh, mounted, sshd, script):
@@ -150,13 +152,15 @@ class TestRefusedBytes:
         assert db.contents("people") == [DI, (5, "Ed", "Oslo")]
 
     @pytest.mark.parametrize("redirect", [">", ">>"])
-    def test_what_a_writer_goes_on_writing_is_kept_too(self, sh, mounted, redirect):
-        lines = ["id,name,city", "four,Di,Rome", "5,Ed,Oslo", "6,Flo,Bern"]
-        script = f'set +e; for line in "${{@:2}}"; do /bin/echo $line; done {redirect} "$1"'
+    @pytest.mark.parametrize("echo", ["echo", "/bin/echo"])
+    def test_what_a_writer_goes_on_writing_is_kept_too(self, sh, mounted, redirect, echo):
+        lines = ["id,name,city", "four,Di,Rome", "5,Ed,Oslo", "5,Ed,Oslo", "6,Flo,Bern"]
+        script = f'set +e; for line in "${{@:2}}"; do {echo} $line; done {redirect} "$1"'
 
         sh(script, mounted.folder / "people.csv", *lines, check=False)
 
         assert self.kept(mounted).read_text().split() == lines
+        assert "only a part if the writer stopped" in mounted.last_error()
 
     def test_a_buffer_that_is_flushed_again_is_kept_once(self, mounted):
         with fails_with(errno.EINVAL), (mounted.folder / "people.csv").open("w") as file:

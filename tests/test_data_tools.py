@@ -274,6 +274,36 @@ def test_a_tool_makes_a_table(sandbox, run_tool, mounted, postgres, tool):
     assert mounted.loads() == 1
 
 
+def test_duckdb_takes_no_table_for_its_temporary_file(sandbox, run_tool, mounted, postgres):
+    create_numbered(postgres, 2, "tmp_high")
+    (sandbox.path / "new.csv").write_text(as_csv(NEW_ROWS))
+    mounted.read("tmp_high.csv")
+
+    assert run_tool(WRITERS["DuckDB"], mounted.folder / "high.csv").status != 0
+
+    assert "USE_TMP_FILE" in mounted.last_error()
+    assert postgres.contents("tmp_high") == numbered_rows(2)
+
+
+def test_duckdb_can_make_a_table_that_is_named_like_one(run_tool, mounted, postgres):
+    copy = duckdb("COPY (FROM '$1/high.csv') TO '$1/tmp_high.csv'")
+
+    assert run_tool(copy, mounted.folder).status == 0
+
+    assert postgres.contents("tmp_high") == numbered_rows(ROWS["high"])
+
+
+def test_java_may_not_append_to_rows_that_it_believes_gone(run_tool, mounted, postgres):
+    code = """Files.delete(path); while (!Files.exists(path)) Thread.sleep(100);
+              Files.writeString(path, "99,new\\n", StandardOpenOption.APPEND, StandardOpenOption.CREATE);"""
+
+    assert run_tool(java(code), mounted.folder / "high.csv").status != 0
+
+    assert "java removed the file and has not written it again" in mounted.log()
+    assert "the table still has its rows" in mounted.last_error()
+    assert postgres.contents("high") == numbered_rows(ROWS["high"])
+
+
 @pytest.mark.parametrize("options", ["", "--inplace"])
 def test_rclone_appends_once(sandbox, run_tool, mounted, postgres, options):
     # With a key, a second load would be refused, and so would not show.

@@ -7,7 +7,9 @@ from contextlib import closing
 
 import pytest
 
+from postgres_server import PASSWORD_ROLE
 from support.checks import assert_same, fails_with
+from support.jobs import JobsFolder
 from support.tables import create_numbered, numbered_csv
 from support.waiting import wait_until
 
@@ -129,11 +131,19 @@ class TestOneVersion:
 
         assert_same(b"".join(parts[start] for start in starts), OLD)
 
-    def test_children_get_it_too(self, sh, path, db):
+    @pytest.mark.parametrize(
+        "command",
+        [
+            'dd if="$1" bs=1000 skip=1 status=none',
+            'tail -c +1001 "$1"',
+            'head -c 999999 "$1" | tail -c +1001',
+        ],
+    )
+    def test_children_get_it_too(self, sh, path, db, command):
         path.stat()
         grow(db)
 
-        assert_same(sh('dd if="$1" bs=1000 skip=1 status=none', path).stdout.encode(), OLD[1000:])
+        assert_same(sh(command, path).stdout.encode(), OLD[1000:])
 
 
 class TestNoMixture:
@@ -156,6 +166,42 @@ class TestNoMixture:
             parts.append(read_range(path, start, 20_000))
 
         assert_same(b"".join(parts), OLD)
+
+    @pytest.mark.parametrize("asks", [os.stat, lambda path: path.open().close()], ids=["stat", "open"])
+    @pytest.mark.parametrize("buffer", [4096, 1 << 20])
+    def test_a_range_that_follows_a_look_at_the_header(self, mounted, path, db, asks, buffer):
+        def read_second_half():
+            with path.open("rb", buffering=4096) as file:
+                file.readline()
+                file.seek(HALF)
+                file.read(100)
+
+        asks(path)
+        read_range(path, 0, buffer)
+        grow(db)
+
+        self.assert_refused(mounted, read_second_half)
+
+    def test_a_range_that_follows_one_of_a_failed_export(self, mount, postgres):
+        create_numbered(postgres, 60_000)
+        postgres.execute(
+            "CREATE VIEW v AS SELECT label, 1 / (60000 - id) AS n, pg_sleep(id / 59999 * 0.3)::text FROM numbered"
+        )
+        mounted = mount(postgres)
+        descriptor = os.open(mounted.folder / "v.csv", os.O_RDONLY)
+        os.read(descriptor, 100)
+        mounted.await_logged("division by zero")
+        os.close(descriptor)
+        await_dropped(mounted)
+        postgres.execute("DELETE FROM numbered WHERE id IN (1, 60000)")
+
+        self.assert_refused(mounted, read_range, mounted.folder / "v.csv", 100, 100)
+
+    def test_a_second_read_by_the_old_size(self, mounted, path, db):
+        stat_and_read(path, 0, len(OLD))
+        grow(db)
+
+        self.assert_refused(mounted, read_range, path, 0, len(OLD))
 
     def test_a_stat_before_each_range(self, mounted, path, db):
         stat_and_read(path, 0, HALF)
@@ -206,9 +252,10 @@ class TestOwnChanges:
             lambda path: (path.stat(), path.read_bytes()),
             lambda path: (path.stat(), path.read_bytes(), path.stat()),
             lambda path: read_range(path, 0, 10),
+            lambda path: stat_and_read(path, 0, 10),
             lambda path: path.open().close(),
         ],
-        ids=["read", "stat and read", "stat again", "peek", "open"],
+        ids=["read", "stat and read", "stat again", "peek", "stat and peek", "open"],
     )
     def test_a_program_reads_its_change(self, path, db, look):
         look(path)
@@ -230,9 +277,25 @@ class TestOwnChanges:
 
         assert_same(path.read_bytes(), NEW)
 
-    def test_a_look_at_the_end_can_be_repeated(self, path, db):
-        for key in range(9001, 9004):
+    def test_so_does_a_job(self, sandbox, mounted, path, db):
+        (sandbox.path / "new.csv").write_bytes(NEW)
+        assert path.exists()
+        JobsFolder(mounted).run(f"load from={sandbox.path}/new.csv to={db.folder}/numbered")
+
+        assert_same(path.read_bytes(), NEW)
+
+    def test_a_range_can_be_read_after_a_write_through_the_mount(self, mounted, path):
+        stat_and_read(path, 0, len(OLD))
+        mounted.load("numbered.csv", "9001,new\n", append=True)
+
+        assert read_range(path, len(OLD), 100) == b"9001,new\n"
+
+    @pytest.mark.parametrize("asks_first", [False, True])
+    def test_a_look_at_the_end_can_be_repeated(self, path, db, asks_first):
+        for key in range(9001, 9005):
             grow(db, key)
+            if asks_first and key == 9001:
+                path.stat()
             with path.open("rb") as file:
                 file.seek(-9, os.SEEK_END)
                 assert file.read() == b"%d,new\n" % key
@@ -276,7 +339,7 @@ class TestKeeping:
         db.execute("DELETE FROM b")
 
         assert_same(mounted.read_bytes("a.csv"), OLD)
-        with fails_with(errno.ESTALE):
+        with fails_with(errno.EIO):
             mounted.read("b.csv")
         assert "no room to keep" in mounted.last_error()
 
@@ -284,29 +347,61 @@ class TestKeeping:
         assert "seconds" in mount.refuse(sqlite, "--keep-exports=soon").stderr
 
 
-class TestBursts:
-    def test_a_run_of_stats_costs_one_export_where_others_keep_committing(self, mount, postgres, worker):
+class TestBusyDatabases:
+    def test_another_stat_shows_a_programs_change_while_others_keep_committing(self, mount, postgres):
+        create_numbered(postgres, ROWS)
         postgres.execute(
             """CREATE TABLE noise (n integer);
-               CREATE VIEW slow AS SELECT count(*) AS n, pg_sleep(0.3)::text AS pause FROM noise"""
+               CREATE VIEW slow AS SELECT numbered.* FROM numbered, pg_sleep(0.2)"""
         )
         path = mount(postgres).folder / "slow.csv"
 
         with ThreadPoolExecutor(1) as pool:
-            asked = pool.submit(lambda: {version(path) for _ in range(20)})
+            asked = pool.submit(path.exists)
             while not asked.done():
                 postgres.execute("INSERT INTO noise VALUES (1)")
+            grow(postgres)
 
-            (told,) = asked.result()
-            assert len(worker(stat_and_read, path, 0, 1000)) == told[0]
+            assert_same(pool.submit(stat_and_read, path, 0, len(NEW)).result(), NEW)
 
-    def test_it_costs_two_where_the_source_cannot_tell(self, mount, new_mysql):
+    def test_it_does_where_the_source_cannot_tell_what_has_changed(self, mount, new_mysql):
         mysql = new_mysql("my")
         create_numbered(mysql, ROWS)
-        mounted = mount(mysql)
-        path = mounted.folder / "numbered.csv"
-        path.stat()
+        path = mount(mysql).folder / "numbered.csv"
+        assert version(path) == version(path)
         grow(mysql)
 
-        assert {path.stat().st_size for _ in range(20)} == {len(NEW)}
-        assert mounted.spooled() <= len(OLD) + 2 * len(NEW)
+        assert_same(stat_and_read(path, 0, len(NEW)), NEW)
+
+
+class TestFailedStats:
+    def test_a_program_that_takes_the_table_for_missing_may_not_replace_it(self, mount, db):
+        create_numbered(db, ROWS)
+        mounted = mount(db, "--max-spool=10k")
+        path = mounted.folder / "numbered.csv"
+
+        assert not os.path.exists(path)
+
+        with fails_with(errno.EIO):
+            path.write_text(numbered_csv(1))
+        assert "may take it to be missing" in mounted.last_error()
+        assert mounted.try_load("numbered.csv", numbered_csv(1)).status == 1
+        (mounted.folder / ".new").write_text(numbered_csv(1))
+        with fails_with(errno.EIO):
+            (mounted.folder / ".new").rename(path)
+        with path.open("a") as file:
+            file.write("9001,new\n")
+        assert db.count("numbered") == ROWS + 1
+
+    def test_a_table_that_may_be_written_but_not_read_exists(self, sh, mount, postgres, password):
+        create_numbered(postgres, 1)
+        postgres.execute(f"GRANT INSERT ON numbered TO {PASSWORD_ROLE}")
+        url = postgres.server.url(postgres.database, PASSWORD_ROLE, password)
+        path = mount(f"pg={url}").path / "pg/public/@mode=append/numbered.csv"
+
+        assert path.is_file()
+        sh('echo 2,two > new; busybox cp new "$1"', path)
+
+        assert postgres.count("numbered") == 2
+        with fails_with(errno.EIO):
+            path.read_bytes()

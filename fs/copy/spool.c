@@ -4,6 +4,8 @@
 #include <glib/gstdio.h>
 #include <unistd.h>
 
+#include "spoolfs/cancel.h"
+
 /* A file that never has a name cannot be left behind by a crash. Not every file system can make one. */
 static int open_nameless(const char *folder)
 {
@@ -48,11 +50,20 @@ void spool_free(Spool *spool)
     g_free(spool);
 }
 
+static pthread_mutex_t reclaiming = PTHREAD_MUTEX_INITIALIZER;
+
+void spool_folder_set_reclaimer(SpoolFolder *folder, SpoolReclaimer reclaimer, void *context)
+{
+    HOLD(&reclaiming);
+    folder->reclaimer = reclaimer;
+    folder->context = context;
+}
+
 static bool reclaim(SpoolFolder *folder)
 {
-    SpoolReclaimer *reclaimer = folder->reclaimer;
     int cause = errno;
-    bool freed = reclaimer && reclaimer->reclaim(reclaimer);
+    HOLD(&reclaiming);
+    bool freed = folder->reclaimer && folder->reclaimer(folder->context);
     errno = cause;
     return freed;
 }

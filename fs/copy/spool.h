@@ -7,17 +7,18 @@
 #include "spoolfs/bytes.h"
 
 /* Frees a spool that is only kept in case it is wanted. False if there is none. */
-typedef struct SpoolReclaimer SpoolReclaimer;
-struct SpoolReclaimer {
-    bool (*reclaim)(SpoolReclaimer *self);
-};
+typedef bool (*SpoolReclaimer)(void *context);
 
 typedef struct {
     char *path;
     int64_t limit; /* on all its spools together; 0 for none */
     _Atomic int64_t used;
-    _Atomic(SpoolReclaimer *) reclaimer; /* optional */
+    SpoolReclaimer reclaimer; /* optional */
+    void *context;
 } SpoolFolder;
+
+/* Once it returns, the one that was set before is no longer running. */
+void spool_folder_set_reclaimer(SpoolFolder *folder, SpoolReclaimer reclaimer, void *context);
 
 /* One thread writes at a time. Any number may read what has been written. */
 typedef struct {

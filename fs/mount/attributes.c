@@ -144,15 +144,19 @@ static bool measure_by_name(Request *request, Node *node, const Process *asker, 
     if (node->entry.kind != ENTRY_GENERATED || (asker->habits & PROGRAM_LISTS))
         return true;
     Version version;
+    Visitor visitor = {*asker, request->thread, node->path, &node->entry, &request->caller};
     Content *receipt = receipt_open(mount, asker, node->path, &version.modified);
     if (receipt) {
         receipt->size(receipt, &version.size, NULL, NULL);
         receipt->free(receipt);
-    } else if (!reader_measure_by_name(
-                   mount->visits,
-                   &(Visitor){*asker, request->thread, node->path, &node->entry, &request->caller}, &version,
-                   error))
-        return false;
+    } else if (!reader_measure_by_name(mount->visits, &visitor, &version, error)) {
+        housekeeper_wake(mount->housekeeper);
+        /* As on a disk, a file that may not be read is still there, and may be written. */
+        if (error_code(*error) != EACCES)
+            return false;
+        g_clear_error(error);
+        return true;
+    }
     set_version(about, &version);
     housekeeper_wake(mount->housekeeper);
     return true;

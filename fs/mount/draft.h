@@ -27,6 +27,8 @@ Ranges *ranges_new(void);
 void ranges_add(Ranges *ranges, uint64_t start, uint64_t end);
 void ranges_cut(Ranges *ranges, uint64_t length);
 
+bool ranges_hold(const Ranges *ranges, uint64_t offset);
+
 /* How far the file is written without a gap. */
 uint64_t ranges_solid_length(const Ranges *ranges);
 bool ranges_check_solid(const Ranges *ranges, uint64_t length, GError **error);

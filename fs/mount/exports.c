@@ -27,7 +27,6 @@ typedef struct {
 } File;
 
 struct Exports {
-    SpoolReclaimer reclaimer;
     Tree *tree;
     atomic_uint generation;
 
@@ -88,28 +87,24 @@ static bool drop_one(Exports *exports, gint64 time, guint spared)
     return true;
 }
 
-static bool make_room(SpoolReclaimer *exports)
+bool exports_make_room(Exports *exports)
 {
-    return drop_one((Exports *)exports, G_MAXINT64, 0);
+    return drop_one(exports, G_MAXINT64, 0);
 }
 
 Exports *exports_new(Tree *tree)
 {
     Exports *exports = g_new(Exports, 1);
-    *exports = (Exports){{make_room},
-                         tree,
+    *exports = (Exports){tree,
 
-                         0,
-                         PTHREAD_MUTEX_INITIALIZER,
+                         0, PTHREAD_MUTEX_INITIALIZER,
                          g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
-    tree->spools.reclaimer = &exports->reclaimer;
     return exports;
 }
 
 void exports_free(Exports *exports)
 {
-    exports->tree->spools.reclaimer = NULL;
-    while (make_room(&exports->reclaimer))
+    while (exports_make_room(exports))
         continue;
     g_hash_table_unref(exports->files);
     g_free(exports);
@@ -187,8 +182,9 @@ static void digest_part_read(SharedExport *export)
     }
     bool known = digest(export->content, export->extent, &part, NULL, NULL);
     HOLD(&export->exports->lock);
+    /* No bytes at all have any digest but 0, so what cannot be read agrees with nothing. */
     if (!export->measured)
-        export->version = known ? part : (Version){0};
+        export->version = known ? part : (Version){.digest = export->extent};
 }
 
 void export_leave(SharedExport *export)
@@ -217,16 +213,12 @@ void export_keep(SharedExport *export, gint64 duration)
     export->kept_until = MAX(export->kept_until, g_get_monotonic_time() + duration);
 }
 
-Freshness export_freshness(SharedExport *export, Cancel *cancel)
-{
-    Content *content = export->content;
-    return content->freshness ? content->freshness(content, cancel) : FRESHNESS_UNKNOWN;
-}
-
 /* Takes a use of the export, and gives it back if it is fresh enough. */
 static SharedExport *if_fresh(SharedExport *export, Freshness needed, Cancel *cancel)
 {
-    if (export->generation == export->exports->generation && export_freshness(export, cancel) >= needed)
+    Content *content = export->content;
+    if (export->generation == export->exports->generation && content->freshness &&
+        content->freshness(content, cancel) >= needed)
         return export;
     export_leave(export);
     return NULL;

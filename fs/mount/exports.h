@@ -21,6 +21,9 @@ void exports_free(Exports *exports);
 /* Says whether any is still kept. */
 bool exports_expire(Exports *exports);
 
+/* Drops the one that has been kept longest. False if there is none. */
+bool exports_make_room(Exports *exports);
+
 /* For after a write through the mount, which may have changed a query or a pipe. */
 void exports_outdate(Exports *exports);
 
@@ -50,7 +53,6 @@ void export_unref(SharedExport *export);
 ssize_t export_read(SharedExport *export, uint64_t offset, char *to, size_t length, Cancel *cancel,
                     GError **error);
 Sighting *export_sighting(const SharedExport *export);
-Freshness export_freshness(SharedExport *export, Cancel *cancel);
 bool export_measure(SharedExport *export, Version *version, Cancel *cancel, GError **error);
 
 /* Whether it has the bytes that readers were given of an earlier one. */

@@ -17,6 +17,9 @@ static bool open_content(Request *request, Node *node, int flags, GError **error
     node->reader = receipt ? reader_of(receipt, written)
                            : reader_open(mount->tree, mount->exports, mount->visits, &opener,
                                          !mount->maps_direct_io && (flags & O_ACCMODE) == O_RDONLY, error);
+    /* On ESTALE the kernel would open the file again, unknown to the program. */
+    if (!node->reader && error_code(*error) == ESTALE)
+        error_adopt(error, EIO);
     return node->reader != NULL;
 }
 
@@ -101,7 +104,7 @@ void on_create(fuse_req_t fuse, fuse_ino_t parent, const char *name, mode_t mode
         return;
     }
     /* To a program that has removed the file, there is nothing to append to. */
-    if (removal_end(&request, path))
+    if (removal_settle(&request, path))
         file->flags |= O_TRUNC;
     Handle *handle = open_handle(&request, node, true, file);
     struct fuse_entry_param entry = node_introduce(&request, node);

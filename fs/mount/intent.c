@@ -51,10 +51,11 @@ static GStrv read_arguments(pid_t process)
     g_autofree char *text = NULL;
     gsize length = 0;
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    if (!g_file_get_contents(path, &text, &length, NULL))
+    if (g_file_get_contents(path, &text, &length, NULL))
+        for (gsize at = strlen(text) + 1; at < length; at += strlen(text + at) + 1)
+            g_strv_builder_add(words, text + at);
+    else
         proc_note_failure();
-    for (gsize at = text ? strlen(text) + 1 : 0; at < length; at += strlen(text + at) + 1)
-        g_strv_builder_add(words, text + at);
     return g_strv_builder_end(words);
 }
 
@@ -138,6 +139,24 @@ static bool is_remote(const char *word)
     return word[strcspn(word, ":/")] == ':';
 }
 
+static bool rsync_takes_next_word(const char *option)
+{
+    static const char WITH_VALUES[] =
+        " address backup-dir block-size bwlimit cc checksum-choice checksum-seed chmod chown compare-dest "
+        "compress-choice compress-level contimeout copy-as copy-dest debug early-input exclude exclude-from "
+        "files-from filter groupmap iconv include include-from info link-dest log-file log-file-format "
+        "max-alloc "
+        "max-delete max-size min-size modify-window only-write-batch out-format outbuf partial-dir "
+        "password-file port protocol read-batch remote-option rsh rsync-path skip-compress sockopts stderr "
+        "stop-after stop-at suffix temp-dir timeout usermap write-batch zc zl ";
+    if (option[1] != '-') {
+        const char *letter = strpbrk(option, "efBMT@");
+        return letter && !letter[1];
+    }
+    g_autofree char *spaced = g_strconcat(" ", option + 2, " ", NULL);
+    return strstr(WITH_VALUES, spaced) != NULL;
+}
+
 /* rsync sends in one process and receives in another, so all that the receiving one looks at are targets. */
 static bool rsync_receives(const Process *process, char **words)
 {
@@ -150,8 +169,12 @@ static bool rsync_receives(const Process *process, char **words)
         return true;
     const char *target = NULL, *source = NULL;
     for (; *words; words++) {
-        source = **words == '-' ? source : target;
-        target = **words == '-' ? target : *words;
+        if (**words != '-') {
+            source = target;
+            target = *words;
+        } else if (rsync_takes_next_word(*words) && words[1]) {
+            words++;
+        }
     }
     return source && is_remote(source) && !is_remote(target);
 }

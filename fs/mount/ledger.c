@@ -102,7 +102,7 @@ Sighting *ledger_last_seen(Ledger *ledger, const Process *process, const char *i
     const Reader *reader = find_reader(ledger, process);
     const GArray *reads = reader ? g_hash_table_lookup(reader->reads, identity) : NULL;
     int last = find_last_whole(reads);
-    return last < 0 ? NULL : sighting_copy(g_array_index(reads, Read, last).sighting);
+    return !reads || last < 0 ? NULL : sighting_copy(g_array_index(reads, Read, last).sighting);
 }
 
 void ledger_record_save(Ledger *ledger, const Process *process, const char *identity, Sighting *sighting)
@@ -111,7 +111,7 @@ void ledger_record_save(Ledger *ledger, const Process *process, const char *iden
     const Reader *reader = find_reader(ledger, process);
     const GArray *reads = reader ? g_hash_table_lookup(reader->reads, identity) : NULL;
     int last = find_last_whole(reads);
-    if (last < 0)
+    if (!reads || last < 0)
         return;
     Read *read = &g_array_index(reads, Read, last);
     sighting_unref(read->sighting);

@@ -254,7 +254,6 @@ static bool rename_scratch(Request *request, Node *scratch, const char *target, 
         !(stays_scratch ? scratch_check_name(request, target, error)
                         : scratch_deliver(request, scratch, target, error)))
         return false;
-    removal_end(request, target);
     scratch_move(request->mount, scratch, stays_scratch ? target : NULL);
     return true;
 }

@@ -81,12 +81,21 @@ static ProgramHabits look_up(const char *name)
     return 0;
 }
 
+static bool runs_spark(pid_t process)
+{
+    char arguments[PROC_TEXT_ROOM] = "";
+    proc_read(process, "cmdline", arguments);
+    return memmem(arguments, sizeof arguments, "org.apache.spark", strlen("org.apache.spark")) != NULL;
+}
+
 ProgramHabits program_habits(pid_t process, const char *name)
 {
     char executable[PROC_TEXT_ROOM];
     bool is_seen = proc_read_link(process, "exe", executable);
     g_autofree char *known = name_program(process, name, executable);
     ProgramHabits habits = look_up(known);
+    if (strcmp(known, "java") == 0 && runs_spark(process))
+        habits |= PROGRAM_ASKS_OFTEN;
     if (is_packaged(executable))
         return habits;
     /* Another user's `ls` is known only by its name, and must not export all that it lists. */

@@ -36,6 +36,14 @@ void ranges_cut(Ranges *ranges, uint64_t length)
     }
 }
 
+bool ranges_hold(const Ranges *ranges, uint64_t offset)
+{
+    for (guint i = 0; i < ranges->len; i++)
+        if (offset < g_array_index(ranges, Range, i).end)
+            return offset >= g_array_index(ranges, Range, i).start;
+    return false;
+}
+
 uint64_t ranges_solid_length(const Ranges *ranges)
 {
     return ranges->len && g_array_index(ranges, Range, 0).start == 0 ? g_array_index(ranges, Range, 0).end

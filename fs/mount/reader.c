@@ -30,15 +30,19 @@ Reader *reader_open(Tree *tree, Exports *exports, Visits *visits, const Visitor 
     bool streams = opener->process.habits & (PROGRAM_STREAMS | PROGRAM_TAKES_SHORT_READS);
     bool is_export = opener->entry->kind == ENTRY_GENERATED;
     Reader reader = {.cached = for_maps && !streams && opener->entry->kind != ENTRY_AWAITED};
-    if (is_export && streams)
-        reader.export = exports_use_if_current(exports, opener->path, opener->caller->cancel);
-    else if (is_export && needs_visit(opener))
+    /* head and tail may have been given offsets by their parent. */
+    bool visits_too = is_export && (needs_visit(opener) ||
+                                    (!(opener->process.habits & (PROGRAM_STREAMS | PROGRAM_SERVES_MANY)) &&
+                                     visits_await_child(visits, opener)));
+    if (visits_too)
         reader.export = visits_open(visits, opener, &reader.pass, error);
+    else if (is_export && streams)
+        reader.export = exports_use_if_current(exports, opener->path, opener->caller->cancel);
     else if (is_export)
         reader.export = exports_use_current(exports, opener->path, opener->caller, NULL, error);
     if (reader.export)
         reader.sighting = sighting_ref(export_sighting(reader.export));
-    else if ((is_export && !streams) || !open_own(&reader, tree, opener, error))
+    else if (visits_too || (is_export && !streams) || !open_own(&reader, tree, opener, error))
         return NULL;
     return g_memdup2(&reader, sizeof reader);
 }

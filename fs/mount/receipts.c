@@ -60,3 +60,12 @@ bool receipts_expire(Mount *mount)
     }
     return mount->receipts->len > 0;
 }
+
+bool receipts_make_room(Mount *mount)
+{
+    HOLD(&mount->lock);
+    bool has_any = mount->receipts->len > 0;
+    if (has_any)
+        g_array_remove_index(mount->receipts, 0);
+    return has_any;
+}

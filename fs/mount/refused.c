@@ -6,7 +6,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "tree/activity.h"
+#include "mount/process.h"
 
 #define FOLDER "refused"
 
@@ -18,7 +18,8 @@ enum { SHARE_OF_ROOM = 4 };
 struct Refused {
     int fd;
     uint64_t length, room;
-    GBytes *last;          /* the last write that failed, or NULL */
+    GBytes *last; /* the last write that failed, or NULL */
+    pid_t thread;
     uint64_t asked, place; /* its offset, and where it is kept */
 };
 
@@ -53,7 +54,8 @@ static bool copy_spool(const Spool *spool, int fd)
     return true;
 }
 
-Refused *refused_keep(const char *state_folder, const char *name, const Spool *spool, GError **error)
+Refused *refused_keep(const char *state_folder, const char *name, const Spool *spool, bool is_whole,
+                      GError **error)
 {
     refused_prune(state_folder);
     g_autofree char *folder = g_build_filename(state_folder, FOLDER, NULL);
@@ -70,11 +72,14 @@ Refused *refused_keep(const char *state_folder, const char *name, const Spool *s
         kept.fd = kept.length <= kept.room ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
     }
     if (kept.fd >= 0 && copy_spool(spool, kept.fd)) {
+        g_autofree char *note =
+            g_strdup_printf("(what was written%s is kept for a day in %s)",
+                            is_whole ? "" : ", which is only a part if the writer stopped here,", path);
         /* That message ends with a query to copy. */
         if (error_code(*error) == ERROR_OUTCOME_UNKNOWN)
-            g_prefix_error(error, "(what was written is kept for a day in %s) ", path);
+            g_prefix_error(error, "%s ", note);
         else
-            error_append(error, " (what was written is kept for a day in %s)", path);
+            error_append(error, " %s", note);
         return g_memdup2(&kept, sizeof kept);
     }
     error_append(error, " (what was written could not be kept in %s: %s)", folder, g_strerror(errno));
@@ -85,9 +90,16 @@ Refused *refused_keep(const char *state_folder, const char *name, const Spool *s
     return NULL;
 }
 
+/* A shell never does, so its equal lines are all kept. */
+static bool may_try_again(const Refused *refused, pid_t thread)
+{
+    return thread == refused->thread && !(process_of(thread).habits & PROGRAM_LISTS);
+}
+
 /* A write that fails does not move the file's position, so the next comes at the same offset. It may be the
  * same bytes again, as from a buffer that is flushed at close, or those that follow them. */
-void refused_add(Refused *refused, uint64_t offset, bool appending, const char *bytes, size_t length)
+void refused_add(Refused *refused, pid_t thread, uint64_t offset, bool appending, const char *bytes,
+                 size_t length)
 {
     if (!refused)
         return;
@@ -95,9 +107,10 @@ void refused_add(Refused *refused, uint64_t offset, bool appending, const char *
     const char *last = refused->last ? g_bytes_get_data(refused->last, &last_length) : NULL;
     if (!last || !(appending || offset == refused->asked))
         refused->place = appending ? refused->length : offset;
-    else if (length < last_length || memcmp(bytes, last, last_length) != 0)
+    else if (length < last_length || memcmp(bytes, last, last_length) != 0 || !may_try_again(refused, thread))
         refused->place += last_length;
     refused->asked = offset;
+    refused->thread = thread;
     g_clear_pointer(&refused->last, g_bytes_unref);
     refused->last = g_bytes_new(bytes, length);
     if (refused->place + length <= refused->room &&

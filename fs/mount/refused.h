@@ -7,10 +7,12 @@
 typedef struct Refused Refused;
 
 /* Keeps what the spool has, and adds to the error where that is, or why it is not kept. NULL then. */
-Refused *refused_keep(const char *state_folder, const char *name, const Spool *spool, GError **error);
+Refused *refused_keep(const char *state_folder, const char *name, const Spool *spool, bool is_whole,
+                      GError **error);
 
 /* For a writer that goes on after the refusal. These accept NULL. */
-void refused_add(Refused *refused, uint64_t offset, bool appending, const char *bytes, size_t length);
+void refused_add(Refused *refused, pid_t thread, uint64_t offset, bool appending, const char *bytes,
+                 size_t length);
 void refused_free(Refused *refused);
 
 /* Removes those that are too old, or too many. Says whether there were any at all. */

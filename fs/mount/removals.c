@@ -7,14 +7,15 @@ enum { REWRITE_WITHIN_SECONDS = 2 };
 
 typedef struct {
     Process remover;
-    char *path;
+    char *path, *identity;
     time_t when;
-    bool reported;
+    bool settled; /* the name is back: it has been written, or was not in time */
 } Removal;
 
 static void removal_clear(void *removal)
 {
     g_free(((Removal *)removal)->path);
+    g_free(((Removal *)removal)->identity);
 }
 
 GArray *removals_new(void)
@@ -40,46 +41,66 @@ bool removal_begin(Request *request, const char *text)
         ((remover.habits & PROGRAM_MOVES) && ledger_has_read(mount->ledger, &remover, identity)))
         return false;
     HOLD(&mount->lock);
-    g_array_append_val(mount->removals, ((Removal){remover, g_strdup(text), time(NULL)}));
+    g_array_append_val(mount->removals,
+                       ((Removal){remover, g_strdup(text), g_steal_pointer(&identity), time(NULL)}));
     housekeeper_wake(mount->housekeeper);
     return true;
 }
 
 /* With the lock held. Any remover will do if none is given. */
-static int find(const Mount *mount, const char *path, const Process *remover)
+static Removal *find(const Mount *mount, const char *path, const Process *remover)
 {
-    for (guint i = 0; i < mount->removals->len; i++) {
-        const Removal *removal = &g_array_index(mount->removals, Removal, i);
+    for (guint i = mount->removals->len; i-- > 0;) {
+        Removal *removal = &g_array_index(mount->removals, Removal, i);
         if (strcmp(removal->path, path) == 0 && (!remover || process_same(&removal->remover, remover)))
-            return (int)i;
+            return removal;
     }
-    return -1;
+    return NULL;
 }
 
-static bool was_removed(const Request *request, const char *path, bool forget)
+typedef enum { NOT_REMOVED, HIDDEN, SETTLED } State;
+
+static State look_up(const Request *request, const char *path, bool settles)
 {
     Mount *mount = request->mount;
     {
         HOLD(&mount->lock);
-        if (find(mount, path, NULL) < 0)
-            return false;
+        if (!find(mount, path, NULL))
+            return NOT_REMOVED;
     }
     Process caller = process_of(request->thread);
     HOLD(&mount->lock);
-    int place = find(mount, path, &caller);
-    if (place >= 0 && forget)
-        g_array_remove_index_fast(mount->removals, (guint)place);
-    return place >= 0;
+    Removal *removal = find(mount, path, &caller);
+    State state = !removal ? NOT_REMOVED : removal->settled ? SETTLED : HIDDEN;
+    if (removal)
+        removal->settled |= settles;
+    return state;
 }
 
 bool removal_hides(const Request *request, const char *path)
 {
-    return was_removed(request, path, false);
+    return look_up(request, path, false) == HIDDEN;
 }
 
-bool removal_end(const Request *request, const char *path)
+bool removal_settle(const Request *request, const char *path)
 {
-    return was_removed(request, path, true);
+    return look_up(request, path, true) == HIDDEN;
+}
+
+bool removal_check_append(const Request *request, const char *path, GError **error)
+{
+    return look_up(request, path, false) == NOT_REMOVED ||
+           fail(error, EPERM,
+                "this program has removed the file, but the table still has its rows; write the file anew in "
+                "place of appending to it");
+}
+
+void removals_end(Mount *mount, const char *identity)
+{
+    HOLD(&mount->lock);
+    for (guint i = mount->removals->len; i-- > 0;)
+        if (g_strcmp0(g_array_index(mount->removals, Removal, i).identity, identity) == 0)
+            g_array_remove_index(mount->removals, i);
 }
 
 bool removals_report(Mount *mount)
@@ -89,7 +110,7 @@ bool removals_report(Mount *mount)
     for (guint i = mount->removals->len; i-- > 0;) {
         Removal *removal = &g_array_index(mount->removals, Removal, i);
         bool has_ended = !id_exists(removal->remover.id);
-        if (!removal->reported && (has_ended || time(NULL) - removal->when > REWRITE_WITHIN_SECONDS)) {
+        if (!removal->settled && (has_ended || time(NULL) - removal->when > REWRITE_WITHIN_SECONDS)) {
             g_autoptr(GError) error = NULL;
             error_set(
                 &error, EPERM,
@@ -97,11 +118,11 @@ bool removals_report(Mount *mount)
                 "table, write its CSV header alone",
                 removal->remover.name);
             activity_fail(mount->tree->activity, removal->path + 1, error);
-            removal->reported = true;
+            removal->settled = true;
         }
-        pending |= !removal->reported;
+        pending |= !removal->settled;
         if (has_ended)
-            g_array_remove_index_fast(mount->removals, i);
+            g_array_remove_index(mount->removals, i);
     }
     return pending;
 }

@@ -170,7 +170,8 @@ bool scratch_deliver(Request *request, Node *node, const char *text, GError **er
         node->scratch->delivered = check_whole(request->mount, node, &renamer, error);
     }
     /* Marked as delivered, it cannot change, so the load need not hold up those who only look at it. */
-    bool done = !*error && deliver(request, &renamer, text, intake, node->scratch->spool, NULL, error);
+    bool done = !*error && visits_check_replace(request->mount->visits, &renamer, text, error) &&
+                deliver(request, &renamer, text, intake, node->scratch->spool, NULL, error);
     intake->free(intake);
     HOLD(&node->lock);
     node->scratch->delivered = done;

@@ -111,6 +111,11 @@ static const char *probe_session(G_GNUC_UNUSED Cancel *cancel)
     return fuse_session_exited(serving) ? "the mount is stopping" : NULL;
 }
 
+static bool make_room(void *mount)
+{
+    return exports_make_room(((Mount *)mount)->exports) || receipts_make_room(mount);
+}
+
 static bool serve(Mount *mount, const MountSettings *settings, GError **error)
 {
     if (!(mount->device = device_of(AT_FDCWD, settings->mount_point)))
@@ -127,7 +132,9 @@ static bool serve(Mount *mount, const MountSettings *settings, GError **error)
     fuse_loop_cfg_set_max_threads(loop, MAX_THREADS);
     fuse_loop_cfg_set_idle_threads(loop, MAX_IDLE_THREADS);
     mount->housekeeper = housekeeper_start(mount);
+    spool_folder_set_reclaimer(&mount->tree->spools, make_room, mount);
     int result = fuse_session_loop_mt(mount->session, loop);
+    spool_folder_set_reclaimer(&mount->tree->spools, NULL, NULL);
     housekeeper_stop(mount->housekeeper);
     fuse_loop_cfg_destroy(loop);
     cancel_request(&mount->tree->stopping, "the mount is stopping");

@@ -13,7 +13,8 @@ void stand_in_hear_lookup(const Request *request, const char *path)
         (Lookup){request->thread, inode_of(path)};
 }
 
-/* Which of the two names the process looked at last, before the lookup that comes with the open. */
+/* Whether the process looked at the meant name after it last looked at the stand-in's, apart from the lookup
+ * that comes with the open. With no stand-in, whether it looked at all. */
 static bool has_looked_at_meant(const Request *request, const char *meant, const char *stand_in)
 {
     Mount *mount = request->mount;
@@ -25,10 +26,10 @@ static bool has_looked_at_meant(const Request *request, const char *meant, const
         count = mount->lookup_count;
     }
     pid_t process = process_of(request->thread).id;
-    size_t found = 0;
+    size_t found = !stand_in;
     for (size_t back = 1; back <= MIN(count, G_N_ELEMENTS(lookups)); back++) {
         const Lookup *lookup = &lookups[(count - back) % G_N_ELEMENTS(lookups)];
-        if ((lookup->inode == inode_of(meant) || lookup->inode == inode_of(stand_in)) &&
+        if ((lookup->inode == inode_of(meant) || (stand_in && lookup->inode == inode_of(stand_in))) &&
             process_of(lookup->thread).id == process && ++found == 2)
             return lookup->inode == inode_of(meant);
     }
@@ -43,7 +44,7 @@ static bool runs_duckdb(pid_t thread)
     return g_file_get_contents(path, &maps, NULL, NULL) && strstr(maps, "duckdb");
 }
 
-bool stand_in_recognise(Request *request, const char *text)
+static bool is_stand_in(Request *request, const char *text, bool exists)
 {
     const char *name = name_in(text);
     if (!g_str_has_prefix(name, PREFIX))
@@ -51,16 +52,23 @@ bool stand_in_recognise(Request *request, const char *text)
     g_autofree char *meant = g_strdup_printf("%.*s%s", (int)(name - text), text, name + strlen(PREFIX));
     g_autoptr(Path) path = path_parse(meant, NULL);
     Entry entry;
-    if (!path || !has_looked_at_meant(request, meant, text) || !runs_duckdb(request->thread) ||
+    if (!path || !has_looked_at_meant(request, meant, exists ? NULL : text) ||
+        !runs_duckdb(request->thread) ||
         !tree_stat(request->mount->tree, path, &request->caller, &entry, NULL))
         return false;
     g_free(entry.identity);
     return true;
 }
 
+bool stand_in_recognise(Request *request, const char *path)
+{
+    return is_stand_in(request, path, false);
+}
+
+/* DuckDB opens a file that exists under no other name than a stand-in's. */
 bool stand_in_check_table(Request *request, const char *path, GError **error)
 {
-    return !stand_in_recognise(request, path) ||
+    return !is_stand_in(request, path, true) ||
            fail(error, EBUSY,
                 "DuckDB would use this table as a temporary file; add (USE_TMP_FILE false) to the COPY");
 }

@@ -187,8 +187,12 @@ void on_mknod(fuse_req_t fuse, fuse_ino_t parent, const char *name, mode_t mode,
 bool removal_begin(Request *request, const char *path);
 bool removal_hides(const Request *request, const char *path);
 
-/* For when the name is written again. False if the caller had not removed it. */
-bool removal_end(const Request *request, const char *path);
+/* For when the name is created again. False if it was not hidden from the caller. */
+bool removal_settle(const Request *request, const char *path);
+
+/* A program that believes the rows to be gone may not add to them, until the table has been loaded. */
+bool removal_check_append(const Request *request, const char *path, GError **error);
+void removals_end(Mount *mount, const char *identity);
 bool removals_report(Mount *mount);
 GArray *removals_new(void);
 
@@ -196,6 +200,7 @@ GArray *removals_new(void);
 GArray *receipts_new(void);
 void receipt_add(Mount *mount, const Process *writer, const char *path, const Spool *spool);
 bool receipts_expire(Mount *mount);
+bool receipts_make_room(Mount *mount);
 
 /* What the process has just written under this name, if it is to be shown that; or NULL. */
 Content *receipt_open(Mount *mount, const Process *reader, const char *path, time_t *written);

@@ -50,13 +50,13 @@ static void abort_upload(const Request *request, Node *node, GError *cause)
 }
 
 /* For a fault of the file or of the database, where the writer did its part. */
-static void refuse_upload(const Request *request, Node *node, GError *cause)
+static void refuse_upload(const Request *request, Node *node, bool is_whole, GError *cause)
 {
     Upload *upload = node->upload;
     const Spool *spool = upload->draft ? draft_spool(upload->draft) : NULL;
     if (!upload->failure && spool && spool->length && error_code(cause) != ERROR_CANCELLED)
         upload->refused =
-            refused_keep(request->mount->tree->state_folder, name_in(node->path), spool, &cause);
+            refused_keep(request->mount->tree->state_folder, name_in(node->path), spool, is_whole, &cause);
     abort_upload(request, node, cause);
 }
 
@@ -84,7 +84,10 @@ static Upload *upload_new(Request *request, const Node *node, int flags, bool is
         return fail_null(error, EPERM,
                          "an upload cannot be resumed; put the whole file, and to add rows, put it under "
                          "@mode=append/");
-    Intake *intake = path && stand_in_check_table(request, node->path, error)
+    if (path && !(appending ? removal_check_append(request, node->path, error)
+                            : visits_check_replace(request->mount->visits, &opener, node->path, error)))
+        return NULL;
+    Intake *intake = path && (is_new || stand_in_check_table(request, node->path, error))
                          ? tree_create(tree, path, &request->caller, appending, error)
                          : NULL;
     if (!intake)
@@ -152,13 +155,14 @@ bool upload_write(Request *request, Node *node, uint64_t offset, bool appending,
 {
     Upload *upload = node->upload;
     GError *cause = NULL;
-    refused_add(upload->refused, offset, appending || upload->appending, bytes, size);
+    refused_add(upload->refused, request->thread, offset, appending || upload->appending, bytes, size);
     if (!check_unfinished(request, node, error))
         return false;
     if (upload->intake->obey) {
         upload->written = size ? bytes[size - 1] != '\n' : upload->written;
         if (!upload->intake->obey(upload->intake, bytes, size, &request->cancel, &cause))
             abort_upload(request, node, cause);
+        visits_hear_write(request->mount->visits, &upload->opener, NULL);
         return recall_failure(upload, error);
     }
     /* An appender's offsets start from whatever size it was told. */
@@ -169,9 +173,9 @@ bool upload_write(Request *request, Node *node, uint64_t offset, bool appending,
     if (!admit_writer(request, upload, &cause) ||
         !draft_write(upload->draft, offset, bytes, size, !upload->last_reports_close, &request->cancel,
                      &cause)) {
-        refuse_upload(request, node, cause);
+        refuse_upload(request, node, false, cause);
         /* The spool may not have taken these. */
-        refused_add(upload->refused, offset, false, bytes, size);
+        refused_add(upload->refused, request->thread, offset, false, bytes, size);
     }
     return recall_failure(upload, error);
 }
@@ -283,7 +287,8 @@ bool deliver(Request *request, const Process *writer, const char *text, Intake *
     if (seen)
         ledger_record_save(mount->ledger, writer, identity, seen);
     receipt_add(mount, writer, text, spool);
-    visits_hear_write(mount->visits, writer, identity);
+    visits_hear_write(mount->visits, writer, identity ? identity : text);
+    removals_end(mount, identity);
     for (guint i = 0; i < notes->len; i++)
         request_tell(request, text, notes->pdata[i]);
     return true;
@@ -354,7 +359,7 @@ bool upload_close(Request *request, Node *node, GError **error)
     abort_if_blind(request, node);
     GError *cause = NULL;
     if (!upload->failure && !load(request, node, &closer, &cause))
-        refuse_upload(request, node, cause);
+        refuse_upload(request, node, true, cause);
     upload->ended = true;
     g_clear_pointer(&upload->draft, draft_free);
     HOLD(&mount->lock);

@@ -7,7 +7,7 @@
 
 #define REMEDY "; run the whole read again, or copy it with cp first"
 
-enum { MAX_ANCESTORS = 16, PAGE_BYTES = 4096 };
+enum { MAX_PATHS = 4096, MAX_ANCESTORS = 16, PAGE_BYTES = 4096 };
 
 /* Long enough for the next command of a script, and for visits_expire to ask for more. */
 #define BRIEFLY (2 * G_TIME_SPAN_SECOND)
@@ -31,11 +31,13 @@ typedef struct {
     Ranges *read;         /* of that */
     uint64_t end;         /* of that; UINT64_MAX until it is known */
     bool ranged;          /* some open began in the middle of it */
+    bool saw_end;         /* some open met its end, and did not merely fill a buffer with it */
     GArray *promises;
+    bool stat_failed;
 
     /* The thread that plans the reading. Spark's only hands the size on, and its workers ask again. */
     Promise planner;
-    uint64_t told;  /* the size that the planner has; 0 once that can do no harm */
+    uint64_t told;  /* the size that the planner has; or 0 */
     bool just_told; /* nothing was opened since the last stat */
     bool wavered;   /* two sizes were told with no open between */
     gint64 burst_until;
@@ -61,7 +63,9 @@ struct Pass {
     Visit *visit;
     SharedExport *export;
     uint64_t stale_size; /* one that the reader may have from an earlier export; or 0 */
-    bool admitted;
+    bool must_reach_end; /* nothing has been read by that size, so it is likely to be in use */
+    bool is_planners;
+    bool admitted, jumped;
     uint64_t first, solid, last; /* where it began, how far it read from 0, and the furthest it read */
     bool saw_end;
 };
@@ -102,6 +106,12 @@ static bool is_whole(const Visit *visit)
     return ranges_solid_length(visit->read) >= visit->end;
 }
 
+/* A small file fits a buffer, so its first range may have brought all of it. */
+static bool is_finished(const Visit *visit)
+{
+    return is_whole(visit) && visit->saw_end;
+}
+
 static void set_basis(Visit *visit, SharedExport *export, bool sized)
 {
     export_ref(export);
@@ -125,7 +135,7 @@ static void give(Visit *visit, SharedExport *export)
     if (!are_alike(visit->export, export)) {
         ranges_cut(visit->read, 0);
         g_array_set_size(visit->promises, 0);
-        visit->ranged = false;
+        visit->ranged = visit->saw_end = false;
     }
     visit->end = export_version(export, &version) ? version.size : UINT64_MAX;
     export_ref(export);
@@ -143,16 +153,23 @@ static bool awaits_open(const Visit *visit, pid_t except)
     return false;
 }
 
-static gboolean sweep(G_GNUC_UNUSED void *path, void *array, void *pending)
+typedef struct {
+    bool is_crowded;
+    bool pending;
+} Sweep;
+
+static gboolean sweep_path(G_GNUC_UNUSED void *path, void *array, void *context)
 {
     GPtrArray *all = array;
+    Sweep *sweep = context;
     for (guint i = all->len; i-- > 0;) {
         const Visit *visit = all->pdata[i];
-        *(bool *)pending |= is_live(visit);
-        if (is_live(visit) && visit->promises->len && (awaits_open(visit, -1) || !is_whole(visit)) &&
-            (!visit->process.id || id_exists(visit->process.id)))
+        bool may_return = !visit->process.id || id_exists(visit->process.id);
+        sweep->pending |= is_live(visit);
+        if (is_live(visit) && may_return && visit->promises->len &&
+            (awaits_open(visit, -1) || !is_finished(visit)))
             export_keep(visit->export, BRIEFLY);
-        if (!visit->passes && !is_live(visit) && !(visit->sized && id_exists(visit->process.id)))
+        if (!visit->passes && !is_live(visit) && (!visit->sized || !may_return || sweep->is_crowded))
             g_ptr_array_remove_index(all, i);
     }
     return !all->len;
@@ -160,10 +177,10 @@ static gboolean sweep(G_GNUC_UNUSED void *path, void *array, void *pending)
 
 bool visits_expire(Visits *visits)
 {
-    bool pending = false;
     HOLD(&visits->lock);
-    g_hash_table_foreach_remove(visits->by_path, sweep, &pending);
-    return pending;
+    Sweep sweep = {g_hash_table_size(visits->by_path) > MAX_PATHS};
+    g_hash_table_foreach_remove(visits->by_path, sweep_path, &sweep);
+    return sweep.pending;
 }
 
 /* A process that cannot be seen has the id 0, so all of those are taken for one. */
@@ -248,7 +265,9 @@ static Visit *enter(Visits *visits, const Visitor *visitor, const GArray *line, 
     }
     if (!is_live(visit))
         g_array_set_size(visit->promises, 0);
-    if (!is_live(visit) && !visit->sized && !visit->passes)
+    /* After a long pause, only those who work for the planner can be in the middle of something. */
+    if (!is_live(visit) && !visit->passes && !inherited &&
+        (!visit->sized || visitor->thread == visit->planner.thread))
         set_basis(visit, NULL, false);
     visit->passes++;
     return visit;
@@ -335,17 +354,13 @@ bool visits_measure(Visits *visits, const Visitor *visitor, Version *version, GE
     bool known = export ? export_measure(export, version, visitor->caller->cancel, error) : midway;
     if (export)
         export_keep(export, BRIEFLY);
-    bool is_new = known && export && export != last;
-    Freshness freshness = is_new ? export_freshness(export, visitor->caller->cancel) : FRESHNESS_SAME;
     HOLD(&visits->lock);
-    /* Spark asks twenty times before it opens. Each stat would be an export of its own where others commit
-     * all the time, as they did while this one waited, and where a source cannot tell and the last was in
-     * vain. */
-    bool was_in_vain = freshness == FRESHNESS_UNKNOWN && visit->just_told && are_alike(last, export);
-    gint64 now = g_get_monotonic_time();
-    bool bursts = is_new ? freshness == FRESHNESS_TOUCHED || was_in_vain || visit->was_refused
-                         : now < visit->burst_until;
-    visit->burst_until = bursts ? now + WITHIN_BURST : 0;
+    /* Where others commit all the time, or a source cannot tell, each stat is an export of its own. */
+    if ((visitor->process.habits & PROGRAM_ASKS_OFTEN) || visit->was_refused)
+        visit->burst_until = g_get_monotonic_time() + WITHIN_BURST;
+    visit->stat_failed = !known && error_code(*error) != EACCES;
+    if (!known)
+        visit->until = g_get_monotonic_time() + visits->keep;
     if (known)
         promise(visits, visit, visitor->thread, export ? export : last, midway);
     visit->passes--;
@@ -353,14 +368,22 @@ bool visits_measure(Visits *visits, const Visitor *visitor, Version *version, GE
     return known;
 }
 
-/* Whether the open is to get the export whose size was told. A thread that has read all of that, and opens
- * the file once more, may have changed the table; pass_check_end watches that it does not stop at the old
- * size. */
-static bool redeem(Visit *visit, pid_t thread)
+/* Whether the open is to get the export whose size was told. The planner may have changed the table since its
+ * last open, so it is held only while it reads ranges. If it only then turns out to, it is refused. */
+static bool is_owed(const Visit *visit, pid_t thread)
 {
-    Promise *own = promise_to(visit, thread);
-    bool is_over = is_whole(visit) && !(visit->was_refused && thread != visit->planner.thread);
-    bool is_owed = is_over ? awaits_open(visit, thread) : visit->promises->len > 0;
+    const Promise *own = promise_to(visit, thread);
+    if (!visit->promises->len || awaits_open(visit, thread))
+        return visit->promises->len > 0;
+    if (thread != visit->planner.thread)
+        return !is_finished(visit) || visit->was_refused;
+    return !is_finished(visit) && ((own && !own->opened) ||
+                                   (visit->ranged && !visit->tail && !is_whole(visit)) || visit->was_refused);
+}
+
+static void note_open(Visit *visit, pid_t thread)
+{
+    const Promise *own = promise_to(visit, thread);
     /* A thread that did not ask opens for those that did, as in Node's pool. */
     for (guint i = 0; i < visit->promises->len; i++) {
         Promise *promise = &g_array_index(visit->promises, Promise, i);
@@ -368,7 +391,6 @@ static bool redeem(Visit *visit, pid_t thread)
     }
     visit->planner.opened |= (!own && visit->promises->len) || thread == visit->planner.thread;
     visit->just_told = false;
-    return is_owed;
 }
 
 static bool refuse_change(GError **error)
@@ -397,7 +419,7 @@ static SharedExport *use_promised(Visits *visits, const Visitor *visitor, Shared
 SharedExport *visits_open(Visits *visits, const Visitor *visitor, Pass **pass, GError **error)
 {
     Pass opened = {visits};
-    SharedExport *promised = NULL;
+    SharedExport *promised, *unfinished;
     bool in_doubt;
     g_autoptr(GArray) line = trace_line(&visitor->process, may_inherit(visits, visitor));
     {
@@ -407,27 +429,67 @@ SharedExport *visits_open(Visits *visits, const Visitor *visitor, Pass **pass, G
         in_doubt = visit->wavered && is_live(visit) && visitor->thread != visit->planner.thread &&
                    visitor->process.id == visit->process.id;
         visit->was_refused |= in_doubt;
-        opened.stale_size = visit->planner.opened ? 0 : visit->told;
-        promised = redeem(visit, visitor->thread) ? export_ref(visit->export) : NULL;
+        opened.stale_size = visit->told;
+        opened.must_reach_end = !visit->planner.opened || (visit->promises->len && !is_whole(visit));
+        opened.is_planners = visitor->thread == visit->planner.thread;
+        promised = is_owed(visit, visitor->thread) ? export_ref(visit->export) : NULL;
+        unfinished = visit->promises->len && !is_whole(visit) ? export_ref(visit->export) : NULL;
+        note_open(visit, visitor->thread);
     }
     if (in_doubt)
         refuse_change(error);
     else if (promised)
         opened.export = use_promised(visits, visitor, promised, error);
     else
-        opened.export = exports_use_current(visits->exports, visitor->path, visitor->caller, NULL, error);
+        opened.export =
+            exports_use_current(visits->exports, visitor->path, visitor->caller, unfinished, error);
     HOLD(&visits->lock);
     Visit *visit = opened.visit;
     if (opened.export && (!promised || are_alike(promised, visit->export)))
         give(visit, opened.export);
-    if (opened.export && !promised)
+    if (opened.export && !promised && opened.export != unfinished)
         g_array_set_size(visit->promises, 0);
     if (opened.export && !visit->basis)
         set_basis(visit, opened.export, false);
     export_unref(promised);
+    export_unref(unfinished);
     visit->passes -= !opened.export;
     *pass = opened.export ? g_memdup2(&opened, sizeof opened) : NULL;
     return opened.export;
+}
+
+bool visits_await_child(Visits *visits, const Visitor *visitor)
+{
+    g_autoptr(GArray) line = trace_line(&visitor->process, may_inherit(visits, visitor));
+    HOLD(&visits->lock);
+    const GPtrArray *all = g_hash_table_lookup(visits->by_path, visitor->path);
+    bool is_ancestors = false;
+    const Visit *visit = all ? find_inherited(all, line, &is_ancestors) : NULL;
+    return is_ancestors && is_live(visit) && visit->promises->len && !is_finished(visit);
+}
+
+static bool has_failed_stat(Visits *visits, const char *path, const Process *process)
+{
+    HOLD(&visits->lock);
+    const GPtrArray *all = g_hash_table_lookup(visits->by_path, path);
+    for (guint i = 0; all && i < all->len; i++) {
+        const Visit *visit = all->pdata[i];
+        if (visit->stat_failed && is_live(visit) && (!process || process_same(&visit->process, process)))
+            return true;
+    }
+    return false;
+}
+
+bool visits_check_replace(Visits *visits, const Process *writer, const char *path, GError **error)
+{
+    g_autoptr(GArray) line = trace_line(writer, has_failed_stat(visits, path, NULL));
+    for (guint i = 0; i < line->len; i++)
+        if (has_failed_stat(visits, path, &g_array_index(line, Process, i)))
+            return fail(
+                error, EIO,
+                "this program could not learn the table's size, and may take it to be missing, so it may "
+                "not replace it; see .jobs/log for that failure, or write the file with cp");
+    return true;
 }
 
 static bool has_any(Visits *visits)
@@ -446,27 +508,53 @@ void visits_hear_write(Visits *visits, const Process *writer, const char *identi
     for (void *all; g_hash_table_iter_next(&paths, NULL, &all);) {
         for (guint i = 0; i < line->len; i++) {
             Visit *visit = find_own(all, &g_array_index(line, Process, i));
-            if (!visit || (!visit->is_derived && g_strcmp0(visit->identity, identity) != 0))
+            bool is_written = visit && g_strcmp0(visit->identity, identity) == 0;
+            if (!visit || (identity && !is_written && !visit->is_derived))
                 continue;
             g_array_set_size(visit->promises, 0);
             visit->just_told = visit->wavered = false;
-            visit->told = visit->is_derived ? visit->told : 0;
+            if (is_written && !visit->passes) {
+                set_basis(visit, NULL, false);
+                visit->told = 0;
+            }
         }
     }
 }
 
-/* Judges an open by where its first read begins. */
+/* An open that reads from the middle, at once or after a look at the header, is reading a range. */
+static void note_range(Pass *pass, uint64_t offset)
+{
+    Visit *visit = pass->visit;
+    if (!visit->sized || (visit->tail && pass->is_planners))
+        set_basis(visit, pass->export, visit->sized);
+    if (visit->export != pass->export)
+        return;
+    /* Another round of ranges by the same size, as when Dask computes again. */
+    if (visit->sized && !visit->promises->len) {
+        ranges_cut(visit->read, pass->solid);
+        visit->saw_end = false;
+        g_array_append_val(visit->promises, ((Promise){visit->planner.thread, true}));
+    }
+    /* One that reads the same part again and again must not keep its version for ever. */
+    if (!visit->ranged || !ranges_hold(visit->read, offset))
+        visit->until = g_get_monotonic_time() + pass->visits->keep;
+    visit->ranged = true;
+}
+
+/* Judges an open's first read, and its first jump. */
 static bool admit(Pass *pass, uint64_t offset, Cancel *cancel, GError **error)
 {
     Visit *visit = pass->visit;
     SharedExport *basis;
+    bool jumps;
     {
         HOLD(&pass->visits->lock);
-        if (pass->admitted)
+        jumps = offset > pass->solid;
+        if (pass->jumped || (pass->admitted && !jumps))
             return true;
         /* A program that looks at the end of the file again and again puts nothing together. */
-        bool follows = !visit->sized && visit->tail && offset >= visit->tail;
-        basis = (offset && !follows) || (!offset && visit->lacks_start) ? export_ref(visit->basis) : NULL;
+        bool follows = (!visit->sized || pass->is_planners) && visit->tail && offset >= visit->tail;
+        basis = (jumps ? !follows : visit->lacks_start) ? export_ref(visit->basis) : NULL;
     }
     bool agrees = true;
     bool known = !basis || export_agrees(pass->export, basis, &agrees, cancel, error);
@@ -474,24 +562,17 @@ static bool admit(Pass *pass, uint64_t offset, Cancel *cancel, GError **error)
     HOLD(&pass->visits->lock);
     if (!known)
         return false;
-    if (!offset)
-        visit->lacks_start = false;
+    visit->lacks_start &= jumps;
     visit->was_refused |= !agrees;
     if (!agrees)
         return refuse_change(error);
-    if ((!offset && visit->restarts) || (offset && !visit->sized))
+    if (jumps)
+        note_range(pass, offset);
+    else if (visit->restarts)
         set_basis(visit, pass->export, visit->sized);
-    if (offset && !pass->admitted) {
-        /* Another round of ranges by the same size, as when Dask computes again. */
-        if (visit->sized && visit->export == pass->export && !visit->promises->len) {
-            ranges_cut(visit->read, 0);
-            g_array_append_val(visit->promises, ((Promise){visit->planner.thread, true}));
-        }
-        visit->ranged |= visit->export == pass->export;
-        visit->until = g_get_monotonic_time() + pass->visits->keep;
-    }
     pass->first = pass->admitted ? MIN(pass->first, offset) : offset;
     pass->admitted = true;
+    pass->jumped |= jumps;
     return true;
 }
 
@@ -524,6 +605,7 @@ ssize_t pass_read(Pass *pass, uint64_t offset, char *to, size_t length, Cancel *
     pass->saw_end |= !got || (measured && offset + length == version.size);
     if (visit->export != pass->export)
         return got;
+    visit->saw_end |= pass->saw_end;
     if (got)
         ranges_add(visit->read, offset, end);
     if (measured || (size_t)got < length)
@@ -537,8 +619,8 @@ bool pass_check_end(Pass *pass, GError **error)
     Version version;
     bool has_grown = export_version(pass->export, &version) ? version.size > pass->stale_size
                                                             : pass->last > pass->stale_size;
-    return !pass->stale_size || !has_grown || pass->saw_end || pass->last < pass->stale_size ||
-           refuse_cut(error);
+    return !pass->must_reach_end || !pass->stale_size || !has_grown || pass->saw_end ||
+           pass->last < pass->stale_size || refuse_cut(error);
 }
 
 void pass_free(Pass *pass)
@@ -552,8 +634,9 @@ void pass_free(Pass *pass)
     bool reached_end = pass->admitted && (measured ? pass->last == version.size : pass->saw_end);
     bool read_all = reached_end && pass->solid == pass->last;
     bool is_basis = are_alike(visit->basis, pass->export);
-    if (read_all && !(visit->sized && (is_basis || !visit->planner.opened))) {
+    if (read_all && pass->saw_end && !(visit->sized && (is_basis || !visit->planner.opened))) {
         set_basis(visit, NULL, false);
+        visit->told = 0;
     } else if (is_basis && visit->export == pass->export) {
         /* It opened the file only to learn the size. */
         visit->sized |= measured && !pass->admitted;
@@ -561,7 +644,7 @@ void pass_free(Pass *pass)
         visit->lacks_start = visit->read->len && !ranges_solid_length(visit->read);
         visit->tail = reached_end && visit->read->len == 1 ? pass->first : 0;
     }
-    if (!read_all && pass->admitted)
+    if (!(read_all && pass->saw_end) && pass->admitted)
         export_keep(pass->export, BRIEFLY);
     if (!visit->promises->len && visit->basis)
         visit->until = g_get_monotonic_time() + pass->visits->keep;

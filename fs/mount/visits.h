@@ -36,7 +36,15 @@ bool visits_measure_alone(Visits *visits, const Visitor *visitor, Version *versi
 /* Gives a use of the export that the visitor is to read. */
 SharedExport *visits_open(Visits *visits, const Visitor *visitor, Pass **pass, GError **error);
 
-/* For after a write through the mount: the writer, and whoever started it, must see what it did. */
+/* Whether an ancestor of the visitor has been told a size, and has yet to get the bytes. */
+bool visits_await_child(Visits *visits, const Visitor *visitor);
+
+/* To most programs, a file whose stat fails does not exist, and they would write it anew in place of
+ * appending. */
+bool visits_check_replace(Visits *visits, const Process *writer, const char *path, GError **error);
+
+/* For after a write through the mount: the writer, and whoever started it, must see what it did. The identity
+ * is NULL for a command, which may change anything. */
 void visits_hear_write(Visits *visits, const Process *writer, const char *identity);
 
 /* Fails with ESTALE where the bytes would not fit those that the visitor has had, or the size that it has. */

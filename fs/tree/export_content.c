@@ -115,7 +115,7 @@ static Freshness judge_freshness(Content *content, Cancel *cancel)
 {
     const PlaceSupplier *self = (PlaceSupplier *)((ExportContent *)content)->supplier;
     g_autofree char *now = self->mark ? take_mark(self->place, self->if_equal, cancel) : NULL;
-    return !now ? FRESHNESS_UNKNOWN : strcmp(now, self->mark) == 0 ? self->if_equal : FRESHNESS_TOUCHED;
+    return now && strcmp(now, self->mark) == 0 ? self->if_equal : FRESHNESS_UNKNOWN;
 }
 
 static Supply *begin_supply(Supplier *supplier, Cancel *cancel, Notes *notes, GError **error)

@@ -53,7 +53,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sighting, sighting_unref)
 
 typedef enum {
     FRESHNESS_UNKNOWN,
-    FRESHNESS_TOUCHED,   /* something has been committed, perhaps to another table */
     FRESHNESS_UNTOUCHED, /* nothing that it is made from has been written to */
     FRESHNESS_SAME,      /* and so it would be made again byte for byte */
 } Freshness;
