@@ -301,7 +301,131 @@ class TestNulls:
         assert "already exists" in shell.refuse("t.csv", "0,a,0\n")
 
 
+class TestTypes:
+    TYPES = """CREATE TYPE "Mo od" AS ENUM ('ok', 'it''s, "so"', 'NULL', '');
+               CREATE DOMAIN feeling AS "Mo od"; CREATE DOMAIN given AS integer NOT NULL;
+               CREATE DOMAIN inherited AS given; CREATE DOMAIN positive AS integer CHECK (VALUE > 0);
+               CREATE DOMAIN present AS text CHECK (VALUE IS NOT NULL);
+               CREATE DOMAIN recent AS timestamptz CHECK (VALUE > '2020-01-01 00:00Z');
+               CREATE DOMAIN pair AS bytea CHECK (length(VALUE) = 2)"""
+
+    @pytest.fixture
+    def shell(self, postgres, shell_on):
+        postgres.execute(self.TYPES)
+        return shell_on(postgres)
+
+    @pytest.mark.parametrize(
+        "kind, good, bad",
+        [
+            ('"Mo od"', '"it\'s, ""so"""', "OK"),
+            ('"Mo od"', '""', "ok "),
+            ("feeling", "NULL", "sad"),
+            ('"Mo od"[]', "{ok}", "{sad}"),
+            ("given", "1", ""),
+            ("inherited", "1", ""),
+            ("given[]", "", "{NULL}"),
+            ("positive", "", "0"),
+            ("present", "it's \\", ""),
+            ("recent", "2020-01-01 00:00:00.000001+00", "2020-01-01 01:00:00+01"),
+            ("pair", "\\x005c", "\\x00"),
+            ("inet", "10.0.0.1", "10.0.0.256"),
+            ("interval", "1 day", "soon"),
+        ],
+    )
+    def test_a_value_that_its_type_refuses_fails_the_write(self, postgres, shell, kind, good, bad):
+        postgres.execute(f'CREATE TABLE t (id integer PRIMARY KEY, "V v" {kind})')
+
+        for name, redirect in [("t.csv", ">"), ("t.csv", ">>"), ("@mode=upsert/t.csv", ">")]:
+            text = f"id,V v\n1,{good}\n2,{bad}\n"
+            reason = shell.refuse(name, text, redirect)
+            assert names_line(reason, 3) and 'column "V v"' in reason
+        assert postgres.count("t") == 0
+        shell.load("t.csv", f"1,{good}\n")
+        shell.load("@max_errors=1/t.csv", f"2,{good}\n3,{bad}\n")
+        assert postgres.count("t") == 2
+
+    @pytest.mark.parametrize(
+        "kind, good, line", [("feeling", "ok", 5000), ("inet", "::1", 1000), ("inet", "::1", 334)]
+    )
+    def test_a_late_value_is_found(self, postgres, shell, kind, good, line):
+        postgres.create("t", f"v {kind}")
+
+        assert names_line(shell.refuse("t.csv", f"{good}\n" * (line - 1) + f"bad\n{good}\nworse\n"), line)
+
+    def test_a_column_that_is_left_out_is_not_null(self, postgres, shell):
+        postgres.create("t", "id integer, g given DEFAULT 1, p present DEFAULT 'x'")
+
+        shell.load("t.csv", "id\n1\n")
+        shell.load("t.jsonl", '{"id": 2}\n')
+        for column in "gp":
+            assert f'column "{column}"' in shell.refuse("t.jsonl", f'{{"id": 3, "{column}": null}}\n')
+
+    def test_no_trigger_mends_a_value_of_the_wrong_type(self, postgres, shell):
+        postgres.execute(
+            """CREATE TABLE t (f feeling, g given);
+               CREATE FUNCTION mend() RETURNS trigger LANGUAGE plpgsql AS
+                   'BEGIN NEW.f = ''ok''; NEW.g = 1; RETURN NEW; END';
+               CREATE TRIGGER mend BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION mend()"""
+        )
+
+        for text in ("sad,1\n", "ok,\n"):
+            shell.refuse("t.csv", text)
+            # Without its line feed, the row is left to the load.
+            shell.mounted.refuse("t.csv", text.strip(), append=True)
+
+    def test_a_check_that_depends_on_more_than_the_value_is_left_to_the_load(self, postgres, shell):
+        postgres.execute(
+            """CREATE FUNCTION is_new(n integer) RETURNS boolean LANGUAGE plpgsql AS
+                   'BEGIN RETURN NOT EXISTS (SELECT FROM t WHERE v = n); END';
+               CREATE DOMAIN fresh AS integer CHECK (is_new(VALUE));
+               CREATE TABLE t (v fresh); INSERT INTO t VALUES (1)"""
+        )
+
+        shell.load("t.csv", "v\n1\n", ">")
+
+
 class TestRepeats:
+    @pytest.mark.parametrize("mode", ["replace", "append", "upsert"])
+    @pytest.mark.parametrize(
+        "db, kind, first, same, others",
+        [
+            ("postgres", "numeric", "1.0", "1.00", ["10", "0.1", "-1", "1.000000000000000000001"]),
+            ("postgres", "numeric", "100", "1e2", ["1", "0", "NaN"]),
+            ("postgres", "char(3)", "a", "a ", [" a", "A"]),
+            ("postgres", "float8", "0", "-0", ["1e-300", "NaN", "1e300", "Infinity"]),
+            ("sqlite", "", "1", "1.0", ["1.5", '"1"', "9007199254740993", "9007199254740992.0"]),
+        ],
+        indirect=["db"],
+    )
+    def test_a_key_repeats_in_any_spelling(self, db, shell_on, mode, kind, first, same, others):
+        db.create("t", f"k {kind} PRIMARY KEY")
+        shell = shell_on(db)
+        name, text = f"@mode={mode}/t.csv", "\n".join(["k", first, *others, ""])
+
+        reason = shell.refuse(name, f"{text}{same}\n", ">")
+
+        assert "duplicate" in reason and "line 2 has it too" in reason
+        shell.mounted.refuse(name, text + same)
+        shell.load(name, text, ">")
+
+    @pytest.mark.parametrize("db", ["sqlite", "postgres"], indirect=True)
+    def test_each_spelling_of_a_text_is_a_key(self, db, shell_on):
+        db.create("t", "k varchar(9) PRIMARY KEY")
+        shell = shell_on(db)
+
+        shell.load("t.csv", "k\n1\n1.0\n1.00\na\na \n0\n-0\n")
+        shell.load("t.jsonl", '{"k": 2}\n{"k": 2.0}\n')
+
+    def test_nulls_repeat_if_they_are_not_distinct(self, postgres, shell_on):
+        postgres.create("t", "a integer, b serial, UNIQUE (a, b), UNIQUE NULLS NOT DISTINCT (a, b)")
+        postgres.execute("ALTER TABLE t ALTER b DROP NOT NULL")
+        shell = shell_on(postgres)
+
+        assert "NULL, NULL is a duplicate" in shell.refuse("t.csv", "a,b\n,\n1,\n,\n")
+        assert "duplicate" in shell.refuse("t.jsonl", '{"a": null, "b": 7}\n' * 2)
+        shell.load("t.csv", "a,b\n,\n1,\n,9\n")
+        shell.load("t.jsonl", '{"a": 5}\n' * 2)
+
     @pytest.mark.parametrize("mode", ["replace", "truncate", "append", "upsert"])
     @pytest.mark.parametrize("row, column, value", [("7,z,0", "id", "7"), ("9,x,0", "code", "x")])
     def test_a_repeated_key_fails_the_write(self, items, db, mode, row, column, value):
@@ -423,6 +547,23 @@ class TestLookups:
 
         assert names_line(reason, 2) and "foreign key" in reason and '"parent"' in reason
         shell.load("t.csv", "1,it's\n2,\n")
+
+    @pytest.mark.parametrize("column", ["integer DEFAULT adopt()", "adopted"])
+    def test_a_default_may_add_the_parent(self, postgres, shell_on, column):
+        postgres.execute(
+            f"""CREATE TABLE p (id serial PRIMARY KEY);
+                CREATE FUNCTION adopt() RETURNS integer LANGUAGE sql AS
+                    'INSERT INTO p DEFAULT VALUES RETURNING id';
+                CREATE DOMAIN adopted AS integer DEFAULT adopt();
+                CREATE TABLE t (id integer UNIQUE REFERENCES p, d {column}, n serial,
+                    u uuid DEFAULT gen_random_uuid())"""
+        )
+        shell = shell_on(postgres)
+
+        shell.load("t.csv", "id\n1\n")
+        shell.load("t.jsonl", '{"id": 2}\n')
+        assert "already exists" in shell.refuse("t.csv", "id\n1\n")
+        assert "foreign key" in shell.refuse("t.csv", "id,d\n3,0\n")
 
     def test_a_row_may_refer_to_a_later_one(self, db, shell_on):
         db.create("t", "id integer PRIMARY KEY, boss integer, FOREIGN KEY (boss) REFERENCES t (id)")

@@ -30,10 +30,13 @@ enum { IS_BEYOND_TELLING, TRIGGER_TYPE };
     " t.relnamespace::regnamespace, t.relname) || m.match END"
 
 #define UNIQUE_MATCH MATCH("indcollation[place - 1]")
+/* Before version 15, pg_index has no indnullsnotdistinct. */
 static const char UNIQUE_KEYS_SQL[] =
-    "SELECT c.relname, m.columns, NULL, " LOOKUP ", NOT indimmediate"
+    "SELECT c.relname, m.columns, NULL, " LOOKUP ", NOT indimmediate, m.is_usual,"
+    " (to_jsonb(pg_index) ->> 'indnullsnotdistinct')::boolean"
     " FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_class t ON t.oid = indrelid,"
-    " LATERAL (SELECT array_agg(a.attname ORDER BY place) AS columns, " UNIQUE_MATCH " AS match"
+    " LATERAL (SELECT array_agg(a.attname ORDER BY place) AS columns, " UNIQUE_MATCH " AS match,"
+    "  bool_and(opcdefault) AS is_usual"
     "  FROM generate_series(1, indnkeyatts) place"
     "  JOIN pg_attribute a ON a.attrelid = indrelid AND a.attnum = indkey[place - 1]"
     "  JOIN pg_attribute p ON p.attrelid = indrelid AND p.attnum = a.attnum"
@@ -47,7 +50,7 @@ static const char UNIQUE_KEYS_SQL[] =
 /* A key to a partitioned table has a copy for each partition, which is no demand by itself. */
 #define FOREIGN_MATCH MATCH("p.attcollation")
 static const char FOREIGN_KEYS_SQL[] =
-    "SELECT k.conname, m.columns, t.relname, " LOOKUP ", true"
+    "SELECT k.conname, m.columns, t.relname, " LOOKUP ", true, false, false"
     " FROM pg_constraint k JOIN pg_class t ON t.oid = k.confrelid,"
     " LATERAL (SELECT array_agg(a.attname ORDER BY place) AS columns, " FOREIGN_MATCH " AS match"
     "  FROM generate_series(1, cardinality(k.conkey)) place"
@@ -60,7 +63,7 @@ static const char FOREIGN_KEYS_SQL[] =
     " AND (SELECT bool_and(tgenabled IN ('O', 'A')) FROM pg_trigger WHERE tgconstraint = k.oid)"
     " AND NOT EXISTS (SELECT FROM pg_partition_tree(k.conrelid) JOIN pg_trigger ON tgrelid = relid"
     "  WHERE tgisinternal AND tgenabled NOT IN ('O', 'A')) ORDER BY k.conname";
-enum { NAME, COLUMNS, PARENT, KEY_LOOKUP, IS_JUDGED_LATE };
+enum { NAME, COLUMNS, PARENT, KEY_LOOKUP, IS_JUDGED_LATE, IS_BY_VALUE, NULLS_ARE_EQUAL };
 
 /* What the triggers that a load fires could do, from the least to the most. */
 typedef enum { MENDS_NOTHING, MENDS_AFTERWARDS, MENDS_BEFOREHAND, MENDS_ROWS } Mending;
@@ -91,15 +94,19 @@ static void add_keys(Postgres *pg, const char *sql, const Table *table, Mending 
                 demands, (Key){.name = pg_text(keys, row, NAME),
                                .columns = pg_list(keys, row, COLUMNS),
                                .parent = pg_text(keys, row, PARENT),
-                               .lookup = mending < MENDS_BEFOREHAND ? pg_text(keys, row, KEY_LOOKUP) : NULL});
+                               .lookup = mending < MENDS_BEFOREHAND ? pg_text(keys, row, KEY_LOOKUP) : NULL,
+                               .is_by_value = pg_flag(keys, row, IS_BY_VALUE),
+                               .nulls_are_equal = pg_flag(keys, row, NULLS_ARE_EQUAL)});
 }
 
 static Demands *find_demands(Connection *db, const Table *table, LoadMode mode, const Options *options)
 {
     Mending mending = find_mending(pg_of(db), table, mode, options);
-    if (mending == MENDS_ROWS)
-        return NULL;
     Demands *demands = demands_new();
+    /* COPY reads a value as its type before any trigger sees it. */
+    pg_add_column_demands(pg_of(db), table, demands);
+    if (mending == MENDS_ROWS)
+        return demands;
     for (size_t i = 0; i < table->shape->count; i++)
         demands_add_column(demands, &table->shape->columns[i]);
     if (mending < MENDS_BEFOREHAND || !mode_matches_keys(mode))
@@ -136,5 +143,6 @@ const Checker PG_CHECKER = {
     .check_access = pg_check_access,
     .find_demands = find_demands,
     .find_breach = find_breach,
+    .find_misfit = pg_find_misfit,
     .find_flaw = pg_find_flaw,
 };

@@ -149,6 +149,11 @@ Fate pg_learn_fate(Connection *db, const char *transaction);
 enum { PG_TYPE_FIELD_COUNT = 7 };
 void pg_read_type(const PGresult *result, int row, Column *column);
 
+/* column_demands.c */
+void pg_add_column_demands(Postgres *pg, const Table *table, Demands *demands);
+bool pg_find_misfit(Connection *db, const NarrowType *type, const Value *values, size_t count, size_t *first,
+                    GError **reason);
+
 /* catalog.c */
 /* Starts a query with `tree`: the table whose quoted name is $1, and its partitions at every depth. */
 #define PG_WITH_TREE                                                                                         \

@@ -69,7 +69,8 @@ static void add_index(Connection *db, const Table *table, const char *index, Dem
     }
     demands_add_key(demands, (Key){.name = g_str_has_prefix(index, "sqlite_") ? NULL : g_strdup(index),
                                    .columns = answer_column(terms, 0),
-                                   .lookup = g_strdup(lookup->str)});
+                                   .lookup = g_strdup(lookup->str),
+                                   .is_by_value = true});
 }
 
 /* A parameter has no affinity or collation, so the parent's decide, as in SQLite's own check. */

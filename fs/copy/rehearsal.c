@@ -14,6 +14,12 @@ static void rehearsal_clear(Rehearsal *rehearsal)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rehearsal, rehearsal_clear)
 
+bool rehearsal_writes(const Rehearsal *self, const Value *row, size_t place)
+{
+    return row[place].kind != VALUE_NULL || row[place].flags & VALUE_MARKED ||
+           !column_is_presumed(&self->mapping.rows->shape->columns[place]);
+}
+
 bool key_place(const Key *key, const Shape *shape, PlacedKey *placed)
 {
     size_t width = g_strv_length(key->columns);
@@ -44,7 +50,8 @@ char *key_describe(const PlacedKey *key, const Value *values, uint64_t line)
     sql_append(text, "line %I, column%s %L: ", (int64_t)line, key->width > 1 ? "s" : "", key->key->columns);
     for (size_t i = 0; i < key->width; i++) {
         g_autofree char *whole = value_to_string(&values[i]);
-        g_autofree char *shown = error_excerpt(whole, strlen(whole));
+        g_autofree char *shown =
+            values[i].kind == VALUE_NULL ? g_strdup("NULL") : error_excerpt(whole, strlen(whole));
         g_string_append_printf(text, "%s%s", i ? ", " : "", shown);
     }
     return g_string_free(text, false);

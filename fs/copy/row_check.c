@@ -1,5 +1,5 @@
-/* The faults that a file shows by itself: a NULL where none may be, and a key that two rows have. Values
- * count as equal only if they are the same bytes, which they are under any collation. */
+/* The faults that a file shows by itself: a NULL where none may be, an unknown label, and a key that two rows
+ * have. Values count as equal only if their forms are the same bytes, which they are under any collation. */
 #include "copy/key_set.h"
 #include "copy/rehearsal.h"
 #include "steps/fingerprint.h"
@@ -14,7 +14,10 @@ typedef struct {
 typedef struct {
     PlacedKey placed;
     KeySet *seen;
+    bool is_by_value;
     Value *values; /* of the row at hand */
+    Value *forms;  /* of those */
+    Buffer *rooms; /* one for each form */
 } UniqueRule;
 
 typedef struct {
@@ -23,12 +26,13 @@ typedef struct {
     Key matching;        /* the key of the mode */
     const char *missing; /* a column that every row would be refused for; or NULL */
     GArray *nulls;       /* of NullRule */
-    GArray *uniques;     /* of UniqueRule */
+    GArray *labels;
+    GArray *uniques; /* of UniqueRule */
     KeyLookup lookup;
 
     /* Of a hash that came twice. */
     const UniqueRule *repeated;
-    Batch *repeat; /* its one row has the key's values */
+    Batch *repeat; /* a row of the key's values, and one of their forms */
     uint64_t earlier_line;
 } RowCheck;
 
@@ -47,17 +51,39 @@ static bool check_nulls(RowCheck *self, const Value *row, uint64_t line, GError 
     return true;
 }
 
+/* False if the row is not held to the key. */
+static bool take_key(const RowCheck *self, const UniqueRule *rule, const Value *row)
+{
+    const Column *columns = self->rehearsal->mapping.shape->columns;
+    for (size_t i = 0; i < rule->placed.width; i++) {
+        size_t place = rule->placed.places[i];
+        if (row[place].kind == VALUE_NULL &&
+            !(rule->placed.key->nulls_are_equal && rehearsal_writes(self->rehearsal, row, place)))
+            return false;
+        rule->values[i] = row[place];
+        rule->forms[i] =
+            rule->is_by_value ? key_form(&row[place], &columns[place], &rule->rooms[i]) : row[place];
+    }
+    return true;
+}
+
+static void keep_row(Batch *batch, const Value *values, uint64_t line)
+{
+    Value *kept = batch_next_row(batch);
+    for (size_t i = 0; i < batch->width; i++) {
+        const Value *value = &values[i];
+        kept[i] =
+            value_has_bytes(value) ? batch_store(batch, value->kind, value->bytes, value->length) : *value;
+    }
+    batch_keep_row(batch, line);
+}
+
 static void keep_repeat(RowCheck *self, const UniqueRule *rule, uint64_t line)
 {
     self->repeated = rule;
     self->repeat = batch_new(rule->placed.width);
-    Value *kept = batch_next_row(self->repeat);
-    for (size_t i = 0; i < rule->placed.width; i++) {
-        const Value *value = &rule->values[i];
-        kept[i] = value_has_bytes(value) ? batch_store(self->repeat, value->kind, value->bytes, value->length)
-                                         : *value;
-    }
-    batch_keep_row(self->repeat, line);
+    keep_row(self->repeat, rule->values, line);
+    keep_row(self->repeat, rule->forms, line);
 }
 
 static bool check_row(RowCheck *self, const Value *row, uint64_t line, GError **error)
@@ -67,12 +93,12 @@ static bool check_row(RowCheck *self, const Value *row, uint64_t line, GError **
                     "line %" G_GUINT64_FORMAT ", column \"%s\": it is NOT NULL and has no default, and the "
                     "file leaves it out; add it",
                     line, self->missing);
-    if (!check_nulls(self, row, line, error))
+    if (!check_nulls(self, row, line, error) || !label_rules_check(self->labels, row, line, error))
         return false;
     for (guint i = 0; i < self->uniques->len; i++) {
         const UniqueRule *rule = &g_array_index(self->uniques, UniqueRule, i);
-        if (key_take(&rule->placed, row, rule->values) &&
-            !key_set_add(rule->seen, fingerprint_of_row(rule->values, rule->placed.width))) {
+        if (take_key(self, rule, row) &&
+            !key_set_add(rule->seen, fingerprint_of_row(rule->forms, rule->placed.width))) {
             keep_repeat(self, rule, line);
             return fail(error, ERROR_CANCELLED, "a key seems to be repeated");
         }
@@ -103,7 +129,7 @@ static bool is_identical(const Value *a, const Value *b)
         return false;
     return value_has_bytes(a)
                ? a->length == b->length && (!a->length || memcmp(a->bytes, b->bytes, a->length) == 0)
-               : a->integer == b->integer;
+               : a->kind == VALUE_NULL || a->integer == b->integer;
 }
 
 /* It stops at the repeat at the latest, and so never waits for more of the file. */
@@ -114,9 +140,9 @@ static bool find_earlier(RowSink *sink, Batch *batch, GError **error)
     for (size_t r = 0; r < batch->rows; r++) {
         if (batch->lines[r] >= *self->repeat->lines)
             return fail(error, ERROR_CANCELLED, "no earlier row has the key");
-        bool same = key_take(&rule->placed, batch_row(batch, r), rule->values);
+        bool same = take_key(self, rule, batch_row(batch, r));
         for (size_t i = 0; same && i < rule->placed.width; i++)
-            same = is_identical(&rule->values[i], &self->repeat->values[i]);
+            same = is_identical(&rule->forms[i], &batch_row(self->repeat, 1)[i]);
         if (same) {
             self->earlier_line = batch->lines[r];
             return fail(error, ERROR_CANCELLED, "the row has been found");
@@ -165,15 +191,22 @@ static void add_null_rule(RowCheck *self, const char *name, const char *problem,
 
 static void add_unique_rule(RowCheck *self, const Key *key)
 {
-    UniqueRule rule;
-    for (guint i = 0; i < self->uniques->len; i++)
-        if (g_strv_equal((const char *const *)g_array_index(self->uniques, UniqueRule, i).placed.key->columns,
-                         (const char *const *)key->columns))
+    for (guint i = 0; i < self->uniques->len; i++) {
+        UniqueRule *other = &g_array_index(self->uniques, UniqueRule, i);
+        if (g_strv_equal((const char *const *)other->placed.key->columns,
+                         (const char *const *)key->columns) &&
+            other->placed.key->nulls_are_equal == key->nulls_are_equal) {
+            other->is_by_value |= key->is_by_value;
             return;
+        }
+    }
+    UniqueRule rule = {.is_by_value = key->is_by_value};
     if (!key_place(key, self->rehearsal->mapping.shape, &rule.placed))
         return;
     rule.seen = key_set_new();
     rule.values = g_new(Value, rule.placed.width);
+    rule.forms = g_new(Value, rule.placed.width);
+    rule.rooms = g_new0(Buffer, rule.placed.width);
     g_array_append_val(self->uniques, rule);
 }
 
@@ -226,12 +259,17 @@ static void unique_rule_clear(void *pointer)
     g_free(rule->placed.places);
     key_set_free(rule->seen);
     g_free(rule->values);
+    g_free(rule->forms);
+    for (size_t i = 0; i < rule->placed.width; i++)
+        buffer_clear(&rule->rooms[i]);
+    g_free(rule->rooms);
 }
 
 static void free_check(RowSink *sink)
 {
     RowCheck *self = (RowCheck *)sink;
     g_array_unref(self->nulls);
+    g_array_unref(self->labels);
     g_array_unref(self->uniques);
     key_lookup_clear(&self->lookup);
     batch_free(self->repeat);
@@ -244,6 +282,7 @@ RowSink *row_check_new(const Rehearsal *rehearsal)
     *self = (RowCheck){.sink = {.write = check_batch, .free = free_check},
                        .rehearsal = rehearsal,
                        .nulls = g_array_new(false, false, sizeof(NullRule)),
+                       .labels = label_rules_new(rehearsal),
                        .uniques = g_array_new(false, false, sizeof(UniqueRule))};
     g_array_set_clear_func(self->uniques, unique_rule_clear);
     add_rules_of_mode(self);
