@@ -251,10 +251,10 @@ static bool close_node(Request *request, Node *node, GError **error)
     return !node->upload || upload_close(request, node, error);
 }
 
-static bool check_read_whole(const Request *request, Node *node, GError **error)
+static bool close_reader(const Request *request, Node *node, GError **error)
 {
     HOLD(&node->lock);
-    if (!node->reader || reader_check_end(node->reader, error))
+    if (!node->reader || reader_close(node->reader, error))
         return true;
     request_report(request, node->path, *error);
     return false;
@@ -266,8 +266,8 @@ void on_flush(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *file)
     request_init(&request, fuse);
     Node *node = node_of(request.mount, id);
     g_autoptr(GError) error = NULL;
-    bool done = handle_of(file)->writes ? close_node(&request, node, &error)
-                                        : check_read_whole(&request, node, &error);
+    bool done =
+        handle_of(file)->writes ? close_node(&request, node, &error) : close_reader(&request, node, &error);
     locks_release_owner(request.mount, node, file->lock_owner);
     /* To many programs, EINTR from close means that it worked. */
     fuse_reply_err(fuse, done ? 0 : error_code(error) == EINTR ? EIO : error_code(error));

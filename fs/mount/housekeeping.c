@@ -7,8 +7,10 @@ enum { LEFT_ALONE_SECONDS = 2 };
 struct Housekeeper {
     Mount *mount;
     pthread_t thread;
-    GAsyncQueue *calls; /* the mount to wake it, and itself to end it */
-    atomic_bool called;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t changed;
+    bool called, resting, stopping;
 };
 
 static GPtrArray *take_closed_scratches(Mount *mount)
@@ -63,42 +65,57 @@ static bool do_chores(Mount *mount)
     return pending;
 }
 
-/* An idle mount never wakes, except each hour while it keeps refused writes. */
+/* False once it is to stop. A call cuts short only a rest, so that a busy mount has one round a second. */
+static bool pause_for(Housekeeper *self, time_t seconds, bool resting)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_MONOTONIC, &until);
+    until.tv_sec += seconds;
+    HOLD(&self->lock);
+    self->resting = resting;
+    while (!self->stopping && !(resting && self->called) &&
+           pthread_cond_clockwait(&self->changed, &self->lock, CLOCK_MONOTONIC, &until) == 0)
+        continue;
+    self->called = self->resting = false;
+    return !self->stopping;
+}
+
+/* An idle mount wakes only while it keeps refused writes, once an hour. */
 static void *keep_house(void *argument)
 {
+    enum { HOUR = 60 * 60 };
     Housekeeper *self = argument;
-    for (void *call = NULL; call != self;) {
-        self->called = false;
-        if (do_chores(self->mount) || call) {
-            self->called = true;
-            call = g_async_queue_timeout_pop(self->calls, G_TIME_SPAN_SECOND) == self ? self : NULL;
-        } else if (refused_prune(self->mount->tree->state_folder)) {
-            call = g_async_queue_timeout_pop(self->calls, G_TIME_SPAN_HOUR);
-        } else {
-            call = g_async_queue_pop(self->calls);
-        }
-    }
+    const char *state_folder = self->mount->tree->state_folder;
+    do {
+        if (!do_chores(self->mount))
+            pause_for(self, refused_prune(state_folder) ? HOUR : G_MAXINT32, true);
+    } while (pause_for(self, 1, false));
     return NULL;
 }
 
 Housekeeper *housekeeper_start(Mount *mount)
 {
     Housekeeper *self = g_new(Housekeeper, 1);
-    *self = (Housekeeper){mount, .calls = g_async_queue_new()};
+    *self = (Housekeeper){mount, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     self->thread = thread_start(keep_house, self);
     return self;
 }
 
 void housekeeper_wake(Housekeeper *housekeeper)
 {
-    if (!atomic_exchange(&housekeeper->called, true))
-        g_async_queue_push(housekeeper->calls, housekeeper->mount);
+    HOLD(&housekeeper->lock);
+    housekeeper->called = true;
+    if (housekeeper->resting)
+        pthread_cond_signal(&housekeeper->changed);
 }
 
 void housekeeper_stop(Housekeeper *housekeeper)
 {
-    g_async_queue_push(housekeeper->calls, housekeeper);
+    {
+        HOLD(&housekeeper->lock);
+        housekeeper->stopping = true;
+        pthread_cond_signal(&housekeeper->changed);
+    }
     pthread_join(housekeeper->thread, NULL);
-    g_async_queue_unref(housekeeper->calls);
     g_free(housekeeper);
 }

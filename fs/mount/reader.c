@@ -71,9 +71,9 @@ ssize_t reader_read(Reader *reader, uint64_t offset, char *to, size_t length, Ca
                             : reader->content->read(reader->content, offset, to, length, cancel, error);
 }
 
-bool reader_check_end(Reader *reader, GError **error)
+bool reader_close(Reader *reader, GError **error)
 {
-    return !reader->pass || pass_check_end(reader->pass, error);
+    return !reader->pass || pass_close(reader->pass, error);
 }
 
 Sighting *reader_sighting(const Reader *reader)

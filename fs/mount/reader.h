@@ -15,7 +15,7 @@ Reader *reader_of(Content *content, time_t modified);
 void reader_free(Reader *reader);
 
 ssize_t reader_read(Reader *reader, uint64_t offset, char *to, size_t length, Cancel *cancel, GError **error);
-bool reader_check_end(Reader *reader, GError **error);
+bool reader_close(Reader *reader, GError **error);
 Sighting *reader_sighting(const Reader *reader);
 
 /* The version may have no time. */

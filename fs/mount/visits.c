@@ -24,8 +24,9 @@ typedef struct {
     Process process;
     char *identity;
     bool is_derived; /* from other files, as a view is */
-    size_t passes;
-    gint64 until; /* when its promises lapse */
+    size_t passes;   /* and stats that are under way */
+    size_t unclosed; /* of those passes */
+    gint64 until;    /* when its promises lapse */
 
     SharedExport *export; /* the last that it was given */
     Ranges *read;         /* of that */
@@ -66,6 +67,7 @@ struct Pass {
     bool must_reach_end; /* nothing has been read by that size, so it is likely to be in use */
     bool is_planners;
     bool admitted, jumped;
+    bool closed, summed_up;
     uint64_t first, solid, last; /* where it began, how far it read from 0, and the furthest it read */
     bool saw_end;
 };
@@ -285,7 +287,7 @@ static Promise *promise_to(const Visit *visit, pid_t thread)
 static bool is_midway(const Visit *visit, pid_t thread)
 {
     /* zstd opens a file, and then asks its size by name. */
-    if (visit->export && visit->passes > 1 && !visit->read->len)
+    if (visit->export && visit->unclosed && !visit->read->len)
         return true;
     if (visit->promises->len && visit->just_told && g_get_monotonic_time() < visit->burst_until)
         return true;
@@ -454,6 +456,7 @@ SharedExport *visits_open(Visits *visits, const Visitor *visitor, Pass **pass, G
     export_unref(promised);
     export_unref(unfinished);
     visit->passes -= !opened.export;
+    visit->unclosed += opened.export != NULL;
     *pass = opened.export ? g_memdup2(&opened, sizeof opened) : NULL;
     return opened.export;
 }
@@ -513,7 +516,7 @@ void visits_hear_write(Visits *visits, const Process *writer, const char *identi
                 continue;
             g_array_set_size(visit->promises, 0);
             visit->just_told = visit->wavered = false;
-            if (is_written && !visit->passes) {
+            if (is_written && !visit->unclosed) {
                 set_basis(visit, NULL, false);
                 visit->told = 0;
             }
@@ -599,6 +602,7 @@ ssize_t pass_read(Pass *pass, uint64_t offset, char *to, size_t length, Cancel *
     HOLD(&pass->visits->lock);
     Visit *visit = pass->visit;
     bool measured = export_version(pass->export, &version);
+    pass->summed_up = false;
     pass->solid = offset <= pass->solid ? MAX(pass->solid, end) : pass->solid;
     pass->last = got ? MAX(pass->last, end) : pass->last;
     /* A short read does not show it: a buffer takes more than its program wants. */
@@ -613,22 +617,15 @@ ssize_t pass_read(Pass *pass, uint64_t offset, char *to, size_t length, Cancel *
     return got;
 }
 
-bool pass_check_end(Pass *pass, GError **error)
+/* At each close, since the release may come only after the program has opened the file again. */
+static void sum_up(Pass *pass)
 {
-    HOLD(&pass->visits->lock);
-    Version version;
-    bool has_grown = export_version(pass->export, &version) ? version.size > pass->stale_size
-                                                            : pass->last > pass->stale_size;
-    return !pass->must_reach_end || !pass->stale_size || !has_grown || pass->saw_end ||
-           pass->last < pass->stale_size || refuse_cut(error);
-}
-
-void pass_free(Pass *pass)
-{
-    if (!pass)
-        return;
-    HOLD(&pass->visits->lock);
     Visit *visit = pass->visit;
+    visit->unclosed -= !pass->closed;
+    pass->closed = true;
+    if (pass->summed_up)
+        return;
+    pass->summed_up = true;
     Version version;
     bool measured = export_version(pass->export, &version);
     bool reached_end = pass->admitted && (measured ? pass->last == version.size : pass->saw_end);
@@ -648,6 +645,26 @@ void pass_free(Pass *pass)
         export_keep(pass->export, BRIEFLY);
     if (!visit->promises->len && visit->basis)
         visit->until = g_get_monotonic_time() + pass->visits->keep;
+}
+
+bool pass_close(Pass *pass, GError **error)
+{
+    HOLD(&pass->visits->lock);
+    sum_up(pass);
+    Version version;
+    bool has_grown = export_version(pass->export, &version) ? version.size > pass->stale_size
+                                                            : pass->last > pass->stale_size;
+    return !pass->must_reach_end || !pass->stale_size || !has_grown || pass->saw_end ||
+           pass->last < pass->stale_size || refuse_cut(error);
+}
+
+void pass_free(Pass *pass)
+{
+    if (!pass)
+        return;
+    HOLD(&pass->visits->lock);
+    Visit *visit = pass->visit;
+    sum_up(pass);
     if (!--visit->passes && !visit->basis && !visit->promises->len)
         g_clear_pointer(&visit->export, export_unref);
     g_free(pass);

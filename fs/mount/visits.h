@@ -50,8 +50,8 @@ void visits_hear_write(Visits *visits, const Process *writer, const char *identi
 /* Fails with ESTALE where the bytes would not fit those that the visitor has had, or the size that it has. */
 ssize_t pass_read(Pass *pass, uint64_t offset, char *to, size_t length, Cancel *cancel, GError **error);
 
-/* Likewise, for a reader that is closing the file. */
-bool pass_check_end(Pass *pass, GError **error);
+/* Likewise, for each close of the file. */
+bool pass_close(Pass *pass, GError **error);
 
 /* Comes before the export is left. Accepts NULL. */
 void pass_free(Pass *pass);
