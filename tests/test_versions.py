@@ -185,7 +185,8 @@ class TestNoMixture:
     def test_a_range_that_follows_one_of_a_failed_export(self, mount, postgres):
         create_numbered(postgres, 60_000)
         postgres.execute(
-            "CREATE VIEW v AS SELECT label, 1 / (60000 - id) AS n, pg_sleep(id / 59999 * 0.3)::text FROM numbered"
+            """CREATE VIEW v AS SELECT label, 1 / (60000 - id) AS n, pg_sleep(id / 59999 * 0.3)::text
+               FROM numbered"""
         )
         mounted = mount(postgres)
         descriptor = os.open(mounted.folder / "v.csv", os.O_RDONLY)

@@ -1,7 +1,7 @@
 /* Which version of a file each program gets. A visit is all that one process does with one file: a program
  * may ask the size by name, and then open the file once, or once for each range, from other threads and from
  * its children. It must get one version for all that, or an error; and yet it must see a change that it
- * makes. Nothing here depends on which program it is. */
+ * makes. */
 #pragma once
 
 #include "mount/exports.h"
