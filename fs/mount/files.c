@@ -17,9 +17,6 @@ static bool open_content(Request *request, Node *node, int flags, GError **error
     node->reader = receipt ? reader_of(receipt, written)
                            : reader_open(mount->tree, mount->exports, mount->visits, &opener,
                                          !mount->maps_direct_io && (flags & O_ACCMODE) == O_RDONLY, error);
-    /* On ESTALE the kernel would open the file again, unknown to the program. */
-    if (!node->reader && error_code(*error) == ESTALE)
-        error_adopt(error, EIO);
     return node->reader != NULL;
 }
 

@@ -395,9 +395,10 @@ static void note_open(Visit *visit, pid_t thread)
     visit->just_told = false;
 }
 
-static bool refuse_change(GError **error)
+/* An open gives EIO, since on ESTALE the kernel would try it again, unknown to the program. */
+static bool refuse_change(int code, GError **error)
 {
-    return fail(error, ESTALE,
+    return fail(error, code,
                 "the table changed while this program was reading it in several parts, and they would not "
                 "fit together" REMEDY);
 }
@@ -413,7 +414,7 @@ static SharedExport *use_promised(Visits *visits, const Visitor *visitor, Shared
     if (!export || !export_agrees(export, promised, &agrees, visitor->caller->cancel, error))
         return NULL;
     return agrees ? g_steal_pointer(&export)
-                  : fail_null(error, ESTALE,
+                  : fail_null(error, EIO,
                               "the table has changed since this program asked for its size, and there was no "
                               "room to keep that export; raise --max-spool, or copy it with cp first");
 }
@@ -439,7 +440,7 @@ SharedExport *visits_open(Visits *visits, const Visitor *visitor, Pass **pass, G
         note_open(visit, visitor->thread);
     }
     if (in_doubt)
-        refuse_change(error);
+        refuse_change(EIO, error);
     else if (promised)
         opened.export = use_promised(visits, visitor, promised, error);
     else
@@ -568,7 +569,7 @@ static bool admit(Pass *pass, uint64_t offset, Cancel *cancel, GError **error)
     visit->lacks_start &= jumps;
     visit->was_refused |= !agrees;
     if (!agrees)
-        return refuse_change(error);
+        return refuse_change(ESTALE, error);
     if (jumps)
         note_range(pass, offset);
     else if (visit->restarts)
